@@ -1,0 +1,1 @@
+//! Turns a recording of memory accesses into tables and findings.

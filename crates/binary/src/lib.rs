@@ -1,0 +1,1 @@
+//! Symbols, lines, types, unwinding and instructions of one ELF file.

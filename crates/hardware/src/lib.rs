@@ -1,0 +1,1 @@
+//! One model of memory accesses, and what each CPU family reports.

@@ -1,0 +1,1 @@
+//! Shows linesight's reports as text, JSON and other formats.

@@ -1,0 +1,1 @@
+//! Samples and counts the memory accesses of Linux programs.
