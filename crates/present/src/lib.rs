@@ -1,1 +1,23 @@
 //! Shows linesight's reports as text, JSON and other formats.
+//!
+//! This crate formats numbers and computes none. Names come from recordings and binaries that
+//! anyone may have written, so each format keeps them as plain text.
+
+mod grid;
+pub mod json;
+pub mod number;
+pub mod text;
+
+pub use grid::{Column, Grid};
+
+/// How a command prints its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    /// Aligned columns and sentences, for people.
+    #[default]
+    Text,
+    /// One object with a `schema` number, for programs.
+    Json,
+    /// A header and one line per row.
+    Csv,
+}

@@ -1,0 +1,3 @@
+//! Runs the binary as a user would. Each topic has a module.
+
+mod harness;
