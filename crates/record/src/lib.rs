@@ -1,1 +1,3 @@
 //! Samples and counts the memory accesses of Linux programs.
+
+pub mod sysfs;
