@@ -1,3 +1,10 @@
 //! Samples and counts the memory accesses of Linux programs.
 
+pub mod cpuid;
+pub mod event;
+pub mod privileges;
+pub mod process;
+pub mod procfs;
+pub mod refusal;
 pub mod sysfs;
+pub mod target;

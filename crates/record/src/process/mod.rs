@@ -1,0 +1,9 @@
+//! Starts the measured command and decides when a run is over.
+
+mod inherited;
+mod launch;
+mod signals;
+mod supervisor;
+
+pub use launch::{Child, Exit, Held, LaunchError};
+pub use supervisor::Supervisor;
