@@ -1,0 +1,174 @@
+//! What is known about one memory access. Vendor differences end here.
+
+mod data_src;
+mod level;
+
+pub use level::{Distance, Level, Place};
+
+/// One sampled memory access. `None` means that the hardware did not say.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Access {
+    /// What the instruction did. An IBS sample of an op that touched no memory has none.
+    pub op: Option<Op>,
+    /// Where the data came from, or the level that it missed.
+    pub level: Option<Level>,
+    /// What other cores' caches answered.
+    pub snoop: Option<Snoop>,
+    /// Whether a TLB held the translation.
+    pub tlb: Option<Tlb>,
+    /// The TLB that hit or missed, where the hardware tells them apart.
+    pub tlb_level: Option<TlbLevel>,
+    /// Whether the access was atomic.
+    pub locked: Option<bool>,
+    /// Why a load waited for an earlier store.
+    pub blocked: Option<Blocked>,
+    /// The part of the memory system that answered.
+    pub region: Option<Region>,
+}
+
+impl Access {
+    /// Whether the line had to be taken from another core.
+    #[inline]
+    pub fn is_contended(self) -> bool {
+        matches!(self.snoop, Some(Snoop::Hitm | Snoop::Peer))
+    }
+
+    /// Whether another NUMA node served the access.
+    #[inline]
+    pub fn is_remote(self) -> bool {
+        self.level.is_some_and(Level::is_remote)
+    }
+
+    /// Whether every TLB missed.
+    #[inline]
+    pub fn walked_page_table(self) -> bool {
+        self.tlb == Some(Tlb::Miss) && self.tlb_level != Some(TlbLevel::First)
+    }
+
+    /// Whether the first TLB missed and the second spared the walk.
+    #[inline]
+    pub fn hit_second_level_tlb(self) -> bool {
+        self.tlb == Some(Tlb::Hit) && self.tlb_level == Some(TlbLevel::Second)
+    }
+}
+
+/// Defines an enum whose variants each have a label and a dense code, in sort order.
+macro_rules! labelled {
+    ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $label:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name {
+            $(#[doc = concat!("`", $label, "`.")] $(#[$about])* $variant,)+
+        }
+
+        impl $name {
+            /// Every value, in sort order.
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            /// The label in reports.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $label,)+
+                }
+            }
+
+            /// The position in [`Self::ALL`].
+            #[inline]
+            pub const fn code(self) -> u8 {
+                self as u8
+            }
+
+            /// The inverse of [`Self::code`].
+            #[inline]
+            pub const fn from_code(code: u8) -> Option<Self> {
+                let index = code as usize;
+                if index < Self::ALL.len() { Some(Self::ALL[index]) } else { None }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+    };
+}
+use labelled;
+
+labelled! {
+    /// The kind of access.
+    Op {
+        Load = "load",
+        /// Also an instruction that both reads and writes.
+        Store = "store",
+        Prefetch = "prefetch",
+        /// An instruction fetch.
+        Exec = "exec",
+    }
+}
+
+labelled! {
+    /// The answer from other cores' caches, from cheapest to costliest.
+    Snoop {
+        /// No other core was asked.
+        None = "none",
+        /// No other core had the line.
+        Miss = "miss",
+        /// Another core had a clean copy.
+        Hit = "hit",
+        /// Another core sent its clean copy.
+        Forward = "forward",
+        /// Another core sent the line; Arm does not say whether it was modified.
+        Peer = "peer",
+        /// Another core had modified the line.
+        Hitm = "hitm",
+    }
+}
+
+labelled! {
+    /// The outcome of address translation.
+    Tlb {
+        /// In a TLB of either level.
+        Hit = "hit",
+        Miss = "miss",
+    }
+}
+
+labelled! {
+    /// One of the two data TLBs.
+    TlbLevel {
+        First = "L1",
+        Second = "L2",
+    }
+}
+
+labelled! {
+    /// Why a load could not pass an earlier store.
+    Blocked {
+        /// The store's data could not be forwarded.
+        Data = "data",
+        /// The store's address might have overlapped.
+        Address = "address",
+        Both = "data and address",
+    }
+}
+
+labelled! {
+    /// The responder beyond the core, as Panther Cove reports it. Firmware numbers the memory regions.
+    Region {
+        LocalSharedCache = "local shared cache",
+        LocalPrivateCache = "local non-shared cache",
+        IoAgent = "I/O agent",
+        OtherSharedCache = "other shared cache",
+        OtherPrivateCache = "other non-shared cache",
+        Mmio = "MMIO",
+        Memory0 = "memory 0",
+        Memory1 = "memory 1",
+        Memory2 = "memory 2",
+        Memory3 = "memory 3",
+        Memory4 = "memory 4",
+        Memory5 = "memory 5",
+        Memory6 = "memory 6",
+        Memory7 = "memory 7",
+    }
+}
