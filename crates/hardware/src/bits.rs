@@ -22,3 +22,9 @@ impl Field {
         (value & self.mask) << self.shift
     }
 }
+
+/// Whether bit `index` of `word` is set.
+#[inline]
+pub(crate) const fn bit(word: u64, index: u32) -> bool {
+    word >> index & 1 != 0
+}

@@ -4,5 +4,14 @@
 
 mod access;
 mod bits;
+mod family;
+pub mod ibs;
+mod pebs;
+mod power;
+mod repair;
+mod source;
+pub mod spe;
 
 pub use access::{Access, Blocked, Distance, Level, Op, Place, Region, Snoop, Tlb, TlbLevel};
+pub use family::{Capabilities, Family, Sampler, StatusError, UnknownFamily, Vendor};
+pub use repair::Repair;

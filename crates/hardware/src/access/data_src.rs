@@ -167,6 +167,12 @@ const fn numbered_level(number: u64, remote: bool, hops: u64) -> Option<Level> {
     }
 }
 
+/// Whether the word names its level in the newer form.
+#[inline]
+pub(crate) fn has_level_number(word: u64) -> bool {
+    PLACES[LEVEL_NUMBER.get(word) as usize] != Place::Unknown
+}
+
 #[inline]
 fn level(word: u64) -> Option<Level> {
     const REMOTE_L3: Level = Level::new(Place::L3, Distance::Remote);

@@ -3,6 +3,7 @@
 mod data_src;
 mod level;
 
+pub(crate) use data_src::has_level_number;
 pub use level::{Distance, Level, Place};
 
 /// One sampled memory access. `None` means that the hardware did not say.
@@ -27,6 +28,12 @@ pub struct Access {
 }
 
 impl Access {
+    /// Whether the access takes the line for writing. Hardware calls most atomic updates loads.
+    #[inline]
+    pub fn writes(self) -> bool {
+        self.op == Some(Op::Store) || self.locked == Some(true)
+    }
+
     /// Whether the line had to be taken from another core.
     #[inline]
     pub fn is_contended(self) -> bool {
