@@ -1,5 +1,6 @@
 //! Samples and counts the memory accesses of Linux programs.
 
+pub mod clock;
 pub mod cpuid;
 pub mod event;
 pub mod privileges;
