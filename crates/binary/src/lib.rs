@@ -1,3 +1,45 @@
 //! Symbols, lines, types, unwinding and instructions of one ELF file.
+//!
+//! A [`Finder`] turns a path and build id from a recording into a [`Binary`], which names the
+//! addresses in it. This example looks up a function of its own program:
+//!
+//! ```
+//! use linesight_binary::{Binary, ElfAddress, Frame, demangle};
+//!
+//! let binary = Binary::open(std::env::current_exe()?)?;
+//! let main = binary.functions().iter().find(|symbol| symbol.name == "main").unwrap();
+//!
+//! let symbol = binary.functions().find(main.start + 1).unwrap();
+//! assert_eq!(demangle(symbol.name), "main");
+//!
+//! // With debug information there are lines too. `own` skips inlined library code.
+//! if let Some(frame) = Frame::own(&binary.frames(ElfAddress(symbol.start))) {
+//!     println!("{:?}, line {:?}", frame.file, frame.line);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod address;
+mod binary;
+mod build_id;
+mod bytes;
+#[allow(dead_code)]
+mod dwarf;
+mod elf;
+mod error;
+mod find;
+mod frame;
+mod spans;
+mod symbols;
+
+pub use address::{ElfAddress, FileOffset, Segment, TlsSegment};
+pub use binary::Binary;
+pub use build_id::BuildId;
+pub use bytes::Bytes;
+pub use elf::Section;
+pub use error::Unavailable;
+pub use find::{Finder, Kernel, KernelSymbols, Module, Search};
+pub use frame::{Frame, Language, Origin};
+pub use symbols::{Symbol, SymbolTable, demangle};
 
 pub mod instructions;

@@ -1,0 +1,102 @@
+//! One debugging information entry.
+
+use std::iter;
+
+use gimli::{AttributeValue, DebuggingInformationEntry, DwAt, UnitOffset};
+
+use super::file::FileId;
+use super::{DebugInfo, Reader, Unit};
+
+/// An inlined copy refers to an abstract one, and that to a declaration. LTO adds a step or two.
+const MAX_ORIGINS: usize = 8;
+
+/// Identifies an entry for as long as its binary is open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct DieId {
+    file: FileId,
+    unit: usize,
+    offset: UnitOffset,
+}
+
+impl DebugInfo {
+    pub(crate) fn die(&self, id: DieId) -> Option<Die<'_>> {
+        let file = match id.file {
+            FileId::Main => &self.main,
+            FileId::Supplement => self.supplement.as_ref()?,
+            FileId::Split(skeleton) => self.main.unit(self, skeleton)?.or_split().file,
+            FileId::PackagedType(signature) => {
+                self.packaged_type(gimli::DebugTypeSignature(signature))?
+            }
+        };
+        Some(file.unit(self, id.unit)?.die(id.offset))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Die<'a> {
+    pub(crate) unit: Unit<'a>,
+    pub(crate) offset: UnitOffset,
+}
+
+impl<'a> Die<'a> {
+    pub(crate) fn entry(self) -> Option<DebuggingInformationEntry<Reader>> {
+        self.unit.gimli().entry(self.offset).ok()
+    }
+
+    /// This entry, then those that it is an instance or the definition of.
+    pub(super) fn origins(
+        self,
+    ) -> impl Iterator<Item = (Unit<'a>, DebuggingInformationEntry<Reader>)> {
+        let read = |die: Self| Some((die.unit, die.entry()?));
+        iter::successors(read(self), move |(unit, entry)| {
+            let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
+            read(unit.follow(origin.or_else(|| entry.attr_value(gimli::DW_AT_specification))?)?)
+        })
+        .take(MAX_ORIGINS)
+    }
+
+    /// An attribute of this entry or of its origins, with the unit to read it in.
+    pub(crate) fn inherited(self, name: DwAt) -> Option<(Unit<'a>, AttributeValue<Reader>)> {
+        self.origins().find_map(|(unit, entry)| Some((unit, entry.attr_value(name)?)))
+    }
+
+    pub(crate) fn name(self) -> Option<String> {
+        let (unit, name) = self.inherited(gimli::DW_AT_name)?;
+        unit.string(name)
+    }
+
+    pub(crate) fn id(self) -> DieId {
+        DieId { file: self.unit.file.id, unit: self.unit.index, offset: self.offset }
+    }
+
+    pub(crate) fn tag(self) -> Option<gimli::DwTag> {
+        let mut entries = self.unit.gimli().unit.entries_raw(Some(self.offset)).ok()?;
+        Some(entries.read_abbreviation().ok()??.tag())
+    }
+
+    pub(crate) fn attribute(self, name: DwAt) -> Option<AttributeValue<Reader>> {
+        self.entry()?.attr_value(name)
+    }
+
+    /// The entry that an inherited attribute refers to.
+    pub(crate) fn reference(self, name: DwAt) -> Option<Self> {
+        let (unit, reference) = self.inherited(name)?;
+        unit.follow(reference)
+    }
+
+    pub(crate) fn children(self) -> impl Iterator<Item = Self> {
+        let mut cursor = self.unit.gimli().unit.entries_at_offset(self.offset).ok();
+        let mut first = true;
+        iter::from_fn(move || {
+            let cursor = cursor.as_mut()?;
+            if std::mem::take(&mut first) {
+                cursor.next_dfs().ok()?.filter(|parent| parent.has_children())?;
+                cursor.next_entry().ok()?;
+            } else {
+                cursor.next_sibling().ok()?;
+            }
+            Some(self.unit.die(cursor.current()?.offset()))
+        })
+        .fuse()
+    }
+}

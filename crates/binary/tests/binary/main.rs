@@ -1,0 +1,4 @@
+//! Tests on programs that are compiled from source as they run.
+
+mod fixture;
+mod lines;
