@@ -1,0 +1,90 @@
+//! Call chains whose user part the kernel wrote later, on the way back to user space (Linux 6.19).
+//!
+//! Such a sample's chain ends with a marker and a cookie, and a `CALLCHAIN_DEFERRED` record of the
+//! same thread and cookie has the rest. Nearly always both are in one chunk. Opening finds the few
+//! records that another chunk needs, so no table of them all is ever built.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::index::map_all;
+use super::{Chunk, Recording};
+use crate::bytes::slice;
+use crate::{Sample, Timed, Words, kind};
+
+const CONTEXT_USER: u64 = (-512_i64).cast_unsigned();
+const CONTEXT_USER_DEFERRED: u64 = (-640_i64).cast_unsigned();
+
+/// A thread and a cookie.
+type Key = (Option<u32>, u64);
+/// The user parts that complete a sample in some other chunk.
+pub(super) type Distant = FxHashMap<Key, Box<[u8]>>;
+
+/// Gives the whole call chains of one chunk's samples.
+#[derive(Debug)]
+pub struct Callchains<'a> {
+    recording: &'a Recording,
+    near: FxHashMap<Key, Words<'a>>,
+}
+
+impl Recording {
+    /// The call chains of one of this recording's chunks. Costs nothing unless some are deferred.
+    pub fn callchains(&self, chunk: &Chunk) -> Callchains<'_> {
+        Callchains { recording: self, near: self.user_parts(chunk).collect() }
+    }
+
+    pub(super) fn find_distant_callchains(&self) -> Distant {
+        if !self.has_deferred_callchains {
+            return Distant::default();
+        }
+        let wanted = map_all(&self.chunks, |chunk| {
+            let near = self.callchains(chunk).near;
+            let keys = self.samples(chunk).filter_map(|sample| Some(deferred(&sample)?.1));
+            keys.filter(|key| !near.contains_key(key)).collect::<Vec<_>>()
+        });
+        let wanted: FxHashSet<Key> = wanted.into_iter().flatten().collect();
+        let found = map_all(&self.chunks, |chunk| {
+            let parts = self.user_parts(chunk).filter(|(key, _)| wanted.contains(key));
+            parts.map(|(key, part)| (key, part.as_bytes().into())).collect::<Vec<_>>()
+        });
+        found.into_iter().flatten().collect()
+    }
+
+    fn user_parts(&self, chunk: &Chunk) -> impl Iterator<Item = (Key, Words<'_>)> {
+        let layouts = &self.records.layouts;
+        let records = self.records.of_kind(chunk, kind::CALLCHAIN_DEFERRED);
+        self.has_deferred_callchains.then_some(records).into_iter().flatten().filter_map(|record| {
+            let (cookie, count) = (layouts.order.u64(record, 8)?, layouts.order.u64(record, 16)?);
+            let part = slice(record, 24, count.checked_mul(8)?)?;
+            let mut trailer = Timed::at(0, ());
+            layouts.of_record(record).read_trailer(&record[24 + part.len()..], &mut trailer);
+            Some(((trailer.tid, cookie), layouts.order.words(part)))
+        })
+    }
+}
+
+impl<'a> Callchains<'a> {
+    /// Like [`Sample::callchain`], but as if the kernel had not deferred the user part.
+    /// If that part was lost, the chain ends where it would begin.
+    #[inline]
+    pub fn of(&self, sample: &Sample<'a>) -> impl Iterator<Item = u64> + Clone + use<'a> {
+        let (first, rest) = match deferred(sample) {
+            Some((kernel, key)) => (kernel, self.user_part(key)),
+            None => (sample.callchain(), None),
+        };
+        first.chain(rest.map(|_| CONTEXT_USER)).chain(rest.unwrap_or_default())
+    }
+
+    fn user_part(&self, key: Key) -> Option<Words<'a>> {
+        let Recording { distant_callchains, records, .. } = self.recording;
+        let distant = || Some(records.layouts.order.words(distant_callchains.get(&key)?));
+        self.near.get(&key).copied().or_else(distant)
+    }
+}
+
+/// If a sample's user part is deferred: the rest of its chain, and the key to that part.
+#[inline]
+fn deferred<'a>(sample: &Sample<'a>) -> Option<(Words<'a>, Key)> {
+    let mut chain = sample.callchain();
+    let (cookie, marker) = (chain.next_back()?, chain.next_back()?);
+    (marker == CONTEXT_USER_DEFERRED).then(|| (chain, (sample.tid(), cookie)))
+}

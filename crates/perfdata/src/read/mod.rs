@@ -1,0 +1,147 @@
+//! Reads recordings: `open` maps them, `index` finds their records, and [`Recording`] serves them.
+
+mod callchains;
+mod counters;
+mod damage;
+mod decompress;
+mod description;
+mod index;
+mod open;
+mod pieces;
+mod segment;
+mod storage;
+mod walk;
+
+use std::ops::Range;
+
+pub use callchains::Callchains;
+pub use counters::Counters;
+
+use crate::event::Layouts;
+use crate::record::frames;
+use crate::{Addition, Event, Features, Record, RecordHeader, Sample, Timed, Warning, kind};
+use segment::{Location, Segment};
+
+/// A run of whole records, usually about 2 MiB: the unit of parallel work.
+/// Where chunks begin depends only on the recording.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chunk {
+    segment: usize,
+    range: Range<usize>,
+    samples: u32,
+}
+
+impl Chunk {
+    /// How many samples it holds.
+    pub fn sample_count(&self) -> u64 {
+        self.samples.into()
+    }
+}
+
+/// An open perf.data recording, of any form.
+#[derive(Debug)]
+pub struct Recording {
+    records: Records,
+    events: Vec<Event>,
+    features: Features,
+    warnings: Vec<Warning>,
+    chunks: Vec<Chunk>,
+    side_band: Vec<(u64, Location)>,
+    /// The pieces of each whole addition.
+    additions: Vec<Box<[Location]>>,
+    has_deferred_callchains: bool,
+    distant_callchains: callchains::Distant,
+    opening_totals: Vec<counters::Totals>,
+}
+
+impl Recording {
+    /// What was sampled. There is at least one event.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// What the recording says about its machine and command.
+    pub fn features(&self) -> &Features {
+        &self.features
+    }
+
+    /// What was skipped or is missing.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// How many samples [`samples`](Self::samples) gives over all chunks.
+    pub fn sample_count(&self) -> u64 {
+        self.chunks.iter().map(Chunk::sample_count).sum()
+    }
+
+    /// The chunks, in file order. That is only roughly the order of time.
+    pub fn chunks(&self) -> &[Chunk] {
+        &self.chunks
+    }
+
+    /// The samples of one of this recording's chunks, in file order.
+    #[inline]
+    pub fn samples<'a>(&'a self, chunk: &Chunk) -> impl Iterator<Item = Sample<'a>> + use<'a> {
+        let layouts = &self.records.layouts;
+        self.records.of_kind(chunk, kind::SAMPLE).filter_map(|record| layouts.sample(record))
+    }
+
+    /// Every [`Record`], in order of time, and in file order where times are equal.
+    pub fn side_band(&self) -> impl Iterator<Item = Timed<Record<'_>>> {
+        let records = &self.records;
+        self.side_band.iter().filter_map(|&(_, at)| records.layouts.record(records.at(at)?.1))
+    }
+
+    /// How many records the kernel or the hardware dropped.
+    pub fn lost(&self) -> u64 {
+        let (mut by_rings, mut perf_totals, mut by_hardware) = (0_u64, 0_u64, 0_u64);
+        let is_loss = |(header, _): &(RecordHeader, _)| {
+            matches!(header.kind, kind::LOST | kind::LOST_SAMPLES)
+        };
+        let records = self.side_band.iter().filter_map(|&(_, at)| self.records.at(at));
+        for timed in
+            records.filter(is_loss).filter_map(|(_, bytes)| self.records.layouts.record(bytes))
+        {
+            let (sum, count) = match timed.record {
+                Record::Lost { count, .. } => (&mut by_rings, count),
+                Record::LostSamples { count, filtered: false } => match timed.time {
+                    0 => (&mut perf_totals, count),
+                    _ => (&mut by_hardware, count),
+                },
+                _ => continue,
+            };
+            *sum = sum.saturating_add(count);
+        }
+        // The totals that perf adds on exit count what the rings dropped a second time.
+        by_rings.max(perf_totals).saturating_add(by_hardware)
+    }
+
+    /// What linesight added to the recording, in file order.
+    pub fn additions(&self) -> impl Iterator<Item = Addition<'_>> {
+        self.additions.iter().filter_map(|pieces| pieces::join(&self.records, pieces))
+    }
+}
+
+/// All the bytes of a recording, and how to read them.
+#[derive(Debug)]
+struct Records {
+    segments: Vec<Segment>,
+    layouts: Layouts,
+}
+
+impl Records {
+    fn at(&self, at: Location) -> Option<(RecordHeader, &[u8])> {
+        RecordHeader::frame(&self.segments[at.segment].bytes()[at.offset..], self.layouts.order)
+    }
+
+    fn position(&self, at: Location) -> crate::Position {
+        self.segments[at.segment].position(at.offset)
+    }
+
+    #[inline]
+    fn of_kind<'a>(&'a self, chunk: &Chunk, kind: u32) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        frames(&self.segments[chunk.segment].bytes()[chunk.range.clone()], self.layouts.order)
+            .filter_map(move |(header, record)| (header.kind == kind).then_some(record))
+    }
+}

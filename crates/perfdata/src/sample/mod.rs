@@ -1,0 +1,293 @@
+//! Samples, read in place: a field costs one load, and only when it is asked for.
+
+mod encode;
+mod layout;
+
+pub use encode::SampleFields;
+pub use layout::Layout;
+
+use crate::bytes::{ByteOrder, slice};
+use crate::record::misc;
+use crate::{AttrFlags, CpuMode, ReadFormat, SampleType, Words};
+use layout::BRANCH_BYTES;
+
+/// Entries of a call chain from this value up are not addresses but `PERF_CONTEXT_*` markers,
+/// which say whose frames follow.
+pub const CONTEXT_MAX: u64 = (-4095_i64).cast_unsigned();
+
+/// A SAMPLE record. Each field is `None` if its event did not ask for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample<'a> {
+    bytes: &'a [u8],
+    layout: &'a Layout,
+    /// Where the two later runs of fixed fields begin; see [`layout`].
+    costs: u32,
+    pages: u32,
+}
+
+/// What the hardware says an access cost. Zero means "not measured".
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Weight {
+    /// The access's latency, usually in cycles.
+    pub latency: u64,
+    /// The whole instruction's latency: `var2_w`.
+    pub instruction_latency: u16,
+    /// `var3_w`: retirement latency on Intel, pipeline stage cycles on POWER.
+    pub third: u16,
+}
+
+/// The values of some registers.
+#[derive(Clone, Copy, Debug)]
+pub struct Registers<'a> {
+    /// 1 for a 32-bit task, 2 for a 64-bit one.
+    pub abi: u64,
+    /// One bit for each register present, numbered as in the kernel's `asm/perf_regs.h`.
+    pub mask: u64,
+    /// One value for each bit of `mask`, lowest first.
+    pub values: Words<'a>,
+}
+
+impl Registers<'_> {
+    /// The register with this number.
+    #[inline]
+    pub fn get(&self, number: u32) -> Option<u64> {
+        let bit = 1_u64.checked_shl(number).filter(|bit| self.mask & bit != 0)?;
+        self.values.get((self.mask & (bit - 1)).count_ones() as usize)
+    }
+}
+
+/// A branch taken shortly before a sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Branch {
+    /// The branch instruction.
+    pub from: u64,
+    /// Its target.
+    pub to: u64,
+    /// The CPU had guessed wrongly.
+    pub mispredicted: bool,
+    /// Cycles since the branch before; zero if not measured.
+    pub cycles: u16,
+}
+
+impl<'a> Sample<'a> {
+    /// The index of the sample's event in [`Recording::events`](crate::Recording::events).
+    #[inline]
+    pub fn event(&self) -> usize {
+        self.layout.event
+    }
+
+    /// What the CPU was running.
+    #[inline]
+    pub fn mode(&self) -> CpuMode {
+        CpuMode::from_misc(self.misc())
+    }
+
+    /// Whether [`ip`](Self::ip) is the very instruction that caused the event.
+    #[inline]
+    pub fn exact_ip(&self) -> bool {
+        self.misc() & misc::EXACT_IP != 0
+    }
+
+    /// The address of the instruction.
+    #[inline]
+    pub fn ip(&self) -> Option<u64> {
+        self.word(0, SampleType::IP)
+    }
+
+    /// The process.
+    #[inline]
+    pub fn pid(&self) -> Option<u32> {
+        self.layout.order.u32(self.bytes, self.layout.offset(SampleType::TID))
+    }
+
+    /// The thread.
+    #[inline]
+    pub fn tid(&self) -> Option<u32> {
+        self.layout.order.u32(self.bytes, self.layout.offset(SampleType::TID) + 4)
+    }
+
+    /// Nanoseconds on the recording's clock.
+    #[inline]
+    pub fn time(&self) -> Option<u64> {
+        self.word(0, SampleType::TIME)
+    }
+
+    /// The virtual address of the data.
+    #[inline]
+    pub fn address(&self) -> Option<u64> {
+        self.word(0, SampleType::ADDR)
+    }
+
+    /// One of [`Event::ids`](crate::Event::ids).
+    #[inline]
+    pub fn id(&self) -> Option<u64> {
+        self.layout.order.u64(self.bytes, self.layout.id_offset())
+    }
+
+    /// The id of the event's own copy, where it was inherited.
+    #[inline]
+    pub fn stream_id(&self) -> Option<u64> {
+        self.word(0, SampleType::STREAM_ID)
+    }
+
+    /// The CPU.
+    #[inline]
+    pub fn cpu(&self) -> Option<u32> {
+        self.layout.order.u32(self.bytes, self.layout.offset(SampleType::CPU))
+    }
+
+    /// How many events the sample stands for: its own field, or else the event's fixed period.
+    #[inline]
+    pub fn period(&self) -> Option<u64> {
+        let attr = &self.layout.attr;
+        self.word(0, SampleType::PERIOD).or_else(|| {
+            let is_fixed = !attr.flags.contains(AttrFlags::FREQ) && attr.sample_period != 0;
+            is_fixed.then_some(attr.sample_period)
+        })
+    }
+
+    /// The cost of the access, from either form of the field.
+    #[inline]
+    pub fn weight(&self) -> Option<Weight> {
+        let word = self.word(self.costs, SampleType::WEIGHT)?;
+        Some(if self.layout.has(SampleType::WEIGHT_STRUCT) {
+            let (instruction_latency, third) = ((word >> 32) as u16, (word >> 48) as u16);
+            Weight { latency: word & 0xffff_ffff, instruction_latency, third }
+        } else {
+            Weight { latency: word, ..Weight::default() }
+        })
+    }
+
+    /// Where the data came from: a `perf_mem_data_src` word.
+    #[inline]
+    pub fn data_src(&self) -> Option<u64> {
+        self.word(self.costs, SampleType::DATA_SRC)
+    }
+
+    /// Why a hardware transaction aborted.
+    #[inline]
+    pub fn transaction(&self) -> Option<u64> {
+        self.word(self.costs, SampleType::TRANSACTION)
+    }
+
+    /// The physical address of the data.
+    #[inline]
+    pub fn physical_address(&self) -> Option<u64> {
+        self.word(self.pages, SampleType::PHYS_ADDR)
+    }
+
+    /// The id of the thread's control group.
+    #[inline]
+    pub fn cgroup(&self) -> Option<u64> {
+        self.word(self.pages, SampleType::CGROUP)
+    }
+
+    /// The size in bytes of the page that holds the data.
+    #[inline]
+    pub fn data_page_size(&self) -> Option<u64> {
+        self.word(self.pages, SampleType::DATA_PAGE_SIZE)
+    }
+
+    /// The size in bytes of the page that holds the instruction.
+    #[inline]
+    pub fn code_page_size(&self) -> Option<u64> {
+        self.word(self.pages, SampleType::CODE_PAGE_SIZE)
+    }
+
+    /// The call chain, innermost first, with its markers (see [`CONTEXT_MAX`]). Empty if absent.
+    /// [`Recording::callchains`](crate::Recording::callchains) adds a user part that came later.
+    #[inline]
+    pub fn callchain(&self) -> Words<'a> {
+        self.layout.order.words(self.counted(SampleType::CALLCHAIN, 8, 8).unwrap_or_default())
+    }
+
+    /// Bytes whose meaning depends on the event, in the byte order of the recording.
+    #[inline]
+    pub fn raw(&self) -> Option<&'a [u8]> {
+        let field = self.layout.varying(SampleType::RAW, self)?;
+        slice(field, 4, self.layout.order.u32(field, 0)?.into())
+    }
+
+    /// The last branches taken, newest first. Empty if absent.
+    pub fn branches(&self) -> impl Iterator<Item = Branch> + use<'a> {
+        let (order, skip) = (self.layout.order, self.layout.branch_header_len());
+        let entries = self.counted(SampleType::BRANCH_STACK, skip, BRANCH_BYTES);
+        entries.unwrap_or_default().chunks_exact(BRANCH_BYTES).filter_map(move |entry| {
+            let mut entry = order.cursor(entry);
+            let (from, to, flags) = (entry.u64()?, entry.u64()?, entry.u64()?);
+            let (mispredicted, cycles) = match order {
+                ByteOrder::Little => (flags & 1, flags >> 4),
+                ByteOrder::Big => (flags >> 63, flags >> 44),
+            };
+            Some(Branch { from, to, mispredicted: mispredicted != 0, cycles: cycles as u16 })
+        })
+    }
+
+    /// The registers of user space. `None` also for a kernel thread.
+    #[inline]
+    pub fn user_registers(&self) -> Option<Registers<'a>> {
+        self.registers(SampleType::REGS_USER, self.layout.attr.sample_regs_user)
+    }
+
+    /// The registers at the interrupt, or at the event if the hardware saved them.
+    #[inline]
+    pub fn interrupt_registers(&self) -> Option<Registers<'a>> {
+        self.registers(SampleType::REGS_INTR, self.layout.attr.sample_regs_intr)
+    }
+
+    /// The user stack from the stack pointer up: as much as the kernel could copy.
+    #[inline]
+    pub fn user_stack(&self) -> Option<&'a [u8]> {
+        let mut field =
+            self.layout.order.cursor(self.layout.varying(SampleType::STACK_USER, self)?);
+        let room = field.u64().filter(|&room| room != 0)?;
+        slice(field.take(room as usize)?, 0, field.u64()?)
+    }
+
+    /// A snapshot of the hardware's trace buffer.
+    pub fn aux(&self) -> Option<&'a [u8]> {
+        self.counted(SampleType::AUX, 8, 1)
+    }
+
+    /// The id and running total of each counter read with the sample.
+    pub(crate) fn readings(&self) -> impl Iterator<Item = (u64, u64)> + use<'a> {
+        let layout = self.layout;
+        let (header_len, counter_len) = (layout.read_header_len(), layout.counter_len());
+        // A lone counter's value comes before the times, and a group's values after them.
+        let (counters, stride, id_offset) = if layout.is_group_read() {
+            (self.counted(SampleType::READ, header_len, counter_len), counter_len, 8)
+        } else {
+            (layout.varying(SampleType::READ, self), usize::MAX, header_len)
+        };
+        let counters = counters.filter(|_| layout.attr.read_format.contains(ReadFormat::ID));
+        counters.unwrap_or_default().chunks(stride).filter_map(move |counter| {
+            Some((layout.order.u64(counter, id_offset)?, layout.order.u64(counter, 0)?))
+        })
+    }
+
+    #[inline]
+    fn misc(&self) -> u16 {
+        self.layout.order.u16(self.bytes, 4).unwrap_or(0)
+    }
+
+    #[inline]
+    fn word(&self, run: u32, field: SampleType) -> Option<u64> {
+        self.layout.order.u64(self.bytes, run as usize + self.layout.offset(field))
+    }
+
+    /// The items of a field whose first word counts them.
+    #[inline]
+    fn counted(&self, field: SampleType, header_len: usize, item_len: usize) -> Option<&'a [u8]> {
+        let field = self.layout.varying(field, self)?;
+        let len = self.layout.order.u64(field, 0)?.checked_mul(item_len as u64)?;
+        slice(field, header_len as u64, len)
+    }
+
+    #[inline]
+    fn registers(&self, field: SampleType, mask: u64) -> Option<Registers<'a>> {
+        let (field, order) = (self.layout.varying(field, self)?, self.layout.order);
+        let abi = order.u64(field, 0).filter(|&abi| abi != 0)?;
+        let values = order.words(slice(field, 8, 8 * u64::from(mask.count_ones()))?);
+        Some(Registers { abi, mask, values })
+    }
+}
