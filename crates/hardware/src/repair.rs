@@ -44,6 +44,10 @@ impl Repair {
         if self.sampler == Some(Sampler::Ibs) && access.op.is_some() {
             // IBS always has the lock bit, but the kernel writes "not available" when it is clear.
             access.locked.get_or_insert(false);
+            // The kernel reads a snoop from a register that is invalid for uncached memory.
+            if access.level == Some(Level::new(Place::Uncached, Distance::Local)) {
+                access.snoop = None;
+            }
             if !has_level_number(data_src) {
                 access.level = access.level.map(unnumbered_ibs_level);
             }

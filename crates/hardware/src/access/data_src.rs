@@ -227,8 +227,25 @@ fn level_fields(level: Option<Level>) -> u64 {
 }
 
 impl Access {
-    /// The bits of a `data_src` word that have a meaning.
-    pub const DATA_SRC_MASK: u64 = REGION.put(u64::MAX) | (REGION.put(1) - 1);
+    /// Whether a kernel could have written `word`: no unknown bits, and no flags that contradict.
+    pub fn is_valid_data_src(word: u64) -> bool {
+        let agree = |flags: u64| {
+            (flags & NOT_AVAILABLE == 0 || flags == NOT_AVAILABLE)
+                && flags & (HIT | MISS) != HIT | MISS
+        };
+        let (op, levels, snoop) = (OP.get(word), LEVEL_FLAGS.get(word), SNOOP.get(word));
+        let (places, tlb) = ((levels >> 3).count_ones(), TLB.get(word));
+        // Kernels combine "not available" with an op, load with store, and snoop "none" with "miss".
+        let one_op = op != 0 && ((op >> 1).count_ones() <= 1 || op == 0b110);
+        let one_snoop = snoop.count_ones() <= 1 || snoop == 0b1010;
+        let one_place = places <= 1 || levels & !(HIT | MISS) == L3_FLAG | NEAR_CACHE_FLAG;
+        let has_outcome = |flags: u64| flags <= NOT_AVAILABLE || flags & (HIT | MISS) != 0;
+        word == 0
+            || word < REGION.put(16)
+                && (one_op && one_snoop && one_place)
+                && (agree(levels) && has_outcome(levels) && agree(tlb))
+                && (LOCK.get(word) != NOT_AVAILABLE | LOCKED && HOPS.get(word) <= 4)
+    }
 
     /// Decodes a `data_src` word of any kernel version.
     #[inline]

@@ -61,13 +61,14 @@ impl<'a> Packets<'a> {
         Some((packet, size))
     }
 
-    /// Moves to the next instruction address that is followed by a packet, as payload bytes that
-    /// merely look like its header seldom are.
+    /// Moves to the next instruction address. A payload byte may look like its header, so the
+    /// address must be aligned, have its reserved bits clear, and be followed by a packet.
     #[cold]
     pub(super) fn resynchronise(&mut self) {
         let starts_record = |&position: &usize| match &self.buffer[position..] {
-            [INSTRUCTION_ADDRESS, _, _, _, _, _, _, _, _, rest @ ..] => {
-                rest.first() == Some(&PADDING) || Self::parse(rest).is_some()
+            [INSTRUCTION_ADDRESS, low, _, _, _, _, _, _, top, rest @ ..] => {
+                (low & 1 == 0 && top & 0xf == 0)
+                    && (rest.first() == Some(&PADDING) || Self::parse(rest).is_some())
             }
             _ => false,
         };
