@@ -3,6 +3,7 @@
 //! This crate formats numbers and computes none. Names come from recordings and binaries that
 //! anyone may have written, so each format keeps them as plain text.
 
+pub mod decode;
 mod grid;
 pub mod json;
 pub mod number;
