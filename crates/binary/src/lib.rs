@@ -43,3 +43,4 @@ pub use frame::{Frame, Language, Origin};
 pub use symbols::{Symbol, SymbolTable, demangle};
 
 pub mod instructions;
+pub mod unwind;

@@ -5,12 +5,13 @@
 
 mod aarch64;
 mod model;
+#[cfg(test)]
+mod tests;
 mod x86_64;
 
 pub use model::{
     Access, Effect, Extend, Flow, Index, Instruction, Operation, Operator, Register, Sum, Value,
 };
-use object::Object;
 
 /// An instruction set that can be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,16 +31,6 @@ impl Architecture {
     } else {
         None
     };
-
-    /// The architecture of the ELF file in `data`.
-    pub fn of_elf(data: &[u8]) -> Option<Self> {
-        let file = object::File::parse(data).ok()?;
-        match file.architecture() {
-            object::Architecture::X86_64 => Some(Self::X86_64),
-            object::Architecture::Aarch64 if file.is_little_endian() => Some(Self::Aarch64),
-            _ => None,
-        }
-    }
 
     /// `rsp` or `sp`.
     pub const fn stack_pointer(self) -> Register {
