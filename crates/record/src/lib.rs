@@ -9,3 +9,4 @@ pub mod procfs;
 pub mod refusal;
 pub mod sysfs;
 pub mod target;
+pub mod timer;

@@ -2,6 +2,8 @@
 
 use std::{fs, io};
 
+use linesight_perfdata::{Inode, Mmap};
+
 /// One thread, from its `status` file.
 #[derive(Clone, Debug)]
 pub struct Task {
@@ -83,6 +85,29 @@ pub struct Mapping {
     pub inode: u64,
     /// As the kernel's MMAP records have it: `//anon` for memory with no name.
     pub path: Vec<u8>,
+}
+
+impl Mapping {
+    /// The record that the kernel would write for this mapping in process `pid`.
+    pub fn to_mmap(&self, pid: u32) -> Mmap<'_> {
+        let Self { start, len, offset, readable, writable, executable, shared, .. } = *self;
+        let inode =
+            Inode { major: self.major, minor: self.minor, number: self.inode, generation: 0 };
+        Mmap {
+            pid,
+            tid: pid,
+            start,
+            len,
+            offset,
+            path: &self.path,
+            inode: Some(inode),
+            readable,
+            writable,
+            executable,
+            shared,
+            ..Mmap::default()
+        }
+    }
 }
 
 /// The mappings of the process that thread `tid` belongs to, by address.

@@ -1,0 +1,237 @@
+//! Memory samples without a PMU: a timer interrupts the program, and the instruction that it has
+//! just finished, with the registers, gives the address.
+//!
+//! ```text
+//! records ─▶ process ─▶ space ─▶ code ─▶ image ─▶ outline ─▶ recipe     once for each ip
+//! Tick ─▶ recipe's formulas (chain and live memory if overwritten) ─▶ Resolved
+//! ```
+//!
+//! Only `event` knows that ticks come from perf events. Registers and stack contents go no further
+//! than this module, and an address leaves it only if it lies in a mapping.
+
+mod chain;
+mod code;
+mod event;
+mod formula;
+mod image;
+mod live;
+mod outline;
+mod process;
+mod recipe;
+mod space;
+mod stack;
+#[cfg(test)]
+mod tests;
+
+use std::rc::Rc;
+
+pub use event::{Settings, Stage};
+pub use formula::Registers;
+use linesight_binary::instructions::{self, Architecture};
+use linesight_hardware::{Access, Op};
+use linesight_perfdata::Record;
+use linesight_perfdata::additions::timer::{Blamed, Certainty, Detail, Neighbour, Operation};
+use perf_event_open_sys::bindings::PERF_CONTEXT_USER;
+
+use self::image::Images;
+use self::process::{Processes, Thread};
+use self::recipe::{Address, Culprit, Recipe, Site};
+use self::stack::Stacks;
+use crate::procfs::Mapping;
+
+/// A thread, interrupted in user mode.
+#[derive(Clone, Debug)]
+pub struct Tick<'a> {
+    /// Its process.
+    pub pid: u32,
+    /// Its own id.
+    pub tid: u32,
+    /// The instruction that it runs next.
+    pub ip: u64,
+    /// Its registers, if it runs 64-bit code of an architecture that can be decoded.
+    pub registers: Option<Registers>,
+    /// A copy of its stack from the stack pointer up, for a call stack.
+    pub stack: &'a [u8],
+}
+
+/// The fields of the sample that a tick becomes.
+#[derive(Clone, Copy, Debug)]
+pub struct Resolved<'a> {
+    /// The blamed instruction, or the interrupted one if the tick followed no access.
+    pub ip: u64,
+    /// The data address, or 0 for none.
+    pub address: u64,
+    /// The operation and lock. A timer knows nothing else.
+    pub data_src: u64,
+    /// An encoded [`Detail`].
+    pub raw: &'a [u8],
+    /// The call chain, if the settings ask for one.
+    pub callchain: &'a [u64],
+}
+
+/// A heap block.
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    /// Its size in bytes.
+    pub size: u64,
+    /// Equal for the blocks from one allocation site.
+    pub site: u64,
+}
+
+/// Looks up heap blocks as of the tick. `()` knows none.
+pub trait Blocks {
+    /// The block at `address` in process `pid`.
+    fn block(&mut self, pid: u32, address: u64) -> Option<Block>;
+}
+
+impl Blocks for () {
+    fn block(&mut self, _: u32, _: u64) -> Option<Block> {
+        None
+    }
+}
+
+/// Turns ticks into samples. Give it records and ticks in the order of their times, and promptly,
+/// since a few addresses need the memory of the running process.
+pub struct Timer {
+    processes: Processes,
+    images: Images,
+    stacks: Option<Stacks>,
+    discovered: Vec<Mapping>,
+    raw: Vec<u8>,
+    callchain: Vec<u64>,
+}
+
+impl Timer {
+    /// A timer that knows of no process yet.
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            processes: Processes::default(),
+            images: Images::default(),
+            stacks: Architecture::HOST.filter(|_| settings.call_stacks).map(Stacks::new),
+            discovered: Vec::new(),
+            raw: Vec::new(),
+            callchain: Vec::new(),
+        }
+    }
+
+    /// Follows mappings, forks, execs and exits.
+    pub fn observe(&mut self, record: &Record) {
+        self.processes.observe(record);
+    }
+
+    /// The sample for `tick`.
+    pub fn resolve(&mut self, tick: &Tick, blocks: &mut impl Blocks) -> Resolved<'_> {
+        let thread = &mut self.processes.thread(tick.pid, tick.tid, blocks);
+        if thread.process.space.code(tick.ip).is_none() {
+            self.discovered.extend(thread.discover(tick.ip, |mapping| mapping.executable));
+        }
+        let recipe =
+            tick.registers.as_ref().and_then(|_| recipe(tick.ip, thread, &mut self.images));
+        let mut resolved = (tick.ip, 0, Access::default());
+        match recipe.as_deref().zip(tick.registers.as_ref()) {
+            None => Detail::encode(None, [], &mut self.raw),
+            Some((Recipe { culprit, neighbours }, registers)) => {
+                let blamed = culprit.as_ref().map(|culprit| {
+                    let found = address(culprit, registers, thread, &mut self.discovered);
+                    let (address, certainty) = found.unwrap_or((0, Certainty::Lost));
+                    let Site { ip, access } = culprit.site;
+                    resolved = (ip, address, data_source(&access));
+                    Blamed { operation: operation(&access), width: access.width, certainty }
+                });
+                let neighbours = neighbours.iter().filter_map(|(Site { ip, access }, formula)| {
+                    let address = untagged(formula.evaluate(registers, thread)?);
+                    let instructions::Access { width, locked, .. } = *access;
+                    let operation = operation(access);
+                    let neighbour = Neighbour { ip: *ip, address, operation, width, locked };
+                    thread.is_mapped(address).then_some(neighbour)
+                });
+                Detail::encode(blamed, neighbours, &mut self.raw);
+            }
+        }
+
+        let (ip, address, access) = resolved;
+        self.callchain.clear();
+        if let Some(stacks) = &mut self.stacks {
+            self.callchain.extend([PERF_CONTEXT_USER, ip]);
+            if let Some(registers) = &tick.registers {
+                let space = &thread.process.space;
+                stacks.walk(tick, registers, space, &mut self.images, &mut self.callchain);
+            }
+        }
+        let data_src = access.to_data_src();
+        Resolved { ip, address, data_src, raw: &self.raw, callchain: &self.callchain }
+    }
+
+    /// Takes the mappings that resolving has found and no record announced. They belong to the
+    /// last tick's process, and should be written before its sample.
+    pub fn discovered(&mut self) -> impl Iterator<Item = Mapping> {
+        self.discovered.drain(..)
+    }
+}
+
+fn recipe<B>(ip: u64, thread: &mut Thread<B>, images: &mut Images) -> Option<Rc<Recipe>> {
+    let architecture = Architecture::HOST?;
+    let code = thread.process.space.code(ip)?;
+    match code.locate(architecture, images, thread.pid, ip) {
+        Some(place) => Some(code.recipe_from_file(architecture, ip, place)),
+        None => code.recipe_from_memory(architecture, ip, thread.pid, thread.memory),
+    }
+}
+
+fn address(
+    culprit: &Culprit,
+    registers: &Registers,
+    thread: &mut Thread<impl Blocks>,
+    discovered: &mut Vec<Mapping>,
+) -> Option<(u64, Certainty)> {
+    let access = &culprit.site.access;
+    let (address, certainty) = match &culprit.address {
+        Address::Computed(formula) => {
+            let certainty = if culprit.certain { Certainty::Exact } else { Certainty::Uncertain };
+            (formula.evaluate(registers, thread)?, certainty)
+        }
+        Address::PastEnd(formula) => {
+            let end = formula.evaluate(registers, thread)?;
+            (end.wrapping_sub(access.width.into()), Certainty::Inferred)
+        }
+        Address::Overwritten { reload, chain } => {
+            let reloaded = reload.as_ref().and_then(|(formula, load)| {
+                let address = formula.evaluate(registers, thread)?;
+                let got = registers[usize::from(load.register.0)];
+                (load.repeat(address, thread)? == got).then_some(address)
+            });
+            (reloaded.or_else(|| chain.as_ref()?.infer(registers, thread))?, Certainty::Inferred)
+        }
+    };
+    let address = untagged(address);
+    // Only an access that is sure to have succeeded shows that a mapping is missing.
+    let succeeded =
+        certainty == Certainty::Exact && access.operation != instructions::Operation::Prefetch;
+    if !thread.is_mapped(address) {
+        discovered.push(succeeded.then(|| thread.discover(address, |mapping| mapping.readable))??);
+    }
+    Some((address, certainty))
+}
+
+/// AArch64 ignores the top byte of an address, and allocators keep tags there.
+fn untagged(address: u64) -> u64 {
+    if Architecture::HOST == Some(Architecture::Aarch64) { address << 8 >> 8 } else { address }
+}
+
+fn operation(access: &instructions::Access) -> Operation {
+    match access.operation {
+        instructions::Operation::Load => Operation::Load,
+        instructions::Operation::Store => Operation::Store,
+        instructions::Operation::Modify => Operation::Modify,
+        instructions::Operation::Prefetch => Operation::Prefetch,
+    }
+}
+
+fn data_source(access: &instructions::Access) -> Access {
+    let op = match operation(access) {
+        Operation::Load => Op::Load,
+        Operation::Store | Operation::Modify => Op::Store,
+        Operation::Prefetch => Op::Prefetch,
+    };
+    Access { op: Some(op), locked: Some(access.locked), ..Access::default() }
+}
