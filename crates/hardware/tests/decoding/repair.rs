@@ -21,7 +21,7 @@ fn e_core_stores_are_stores_even_on_an_unknown_cpu() {
 fn what_a_cpu_cannot_report_is_unknown() {
     let nehalem = repair("nehalem", "cpu", 0x100b).access(INTEL_L1_LOAD);
     assert_eq!(summary(nehalem), "load, L1, snoop none");
-    let power = repair("power9", "cpu", 0x343_4040_1e0).access(0x2_0020_0142);
+    let power = repair("power9", "cpu", 0x34_3404_01e0).access(0x2_0020_0142);
     assert_eq!(summary(power), "load, L1, snoop hit");
     assert!(!repair("zen3", "ibs_op", 0).access(0x836_2980_8042).is_contended());
     assert!(repair("zen4", "ibs_op", 0).access(0x836_2980_8042).is_contended());
