@@ -3,6 +3,7 @@
 pub mod clock;
 pub mod cpuid;
 pub mod event;
+pub mod heap;
 pub mod privileges;
 pub mod process;
 pub mod procfs;

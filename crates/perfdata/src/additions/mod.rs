@@ -4,6 +4,7 @@
 //! a `FINISHED_INIT` record. So each addition travels in as many of those as it needs.
 
 pub(crate) mod envelope;
+pub mod heap;
 pub mod timer;
 
 use std::borrow::Cow;

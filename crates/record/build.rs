@@ -1,0 +1,33 @@
+//! Compiles `shim/` into the library that `heap` embeds. Where that can't be done the library is
+//! empty, and recordings say that the heap was not tracked.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+fn main() {
+    println!("cargo::rerun-if-changed=shim");
+    println!("cargo::rustc-check-cfg=cfg(preloaded)");
+    let variable = |name| env::var(name).unwrap_or_default();
+    let library = PathBuf::from(variable("OUT_DIR")).join("shim.so");
+    let target = variable("TARGET");
+    if !["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"].contains(&target.as_str()) {
+        fs::write(library, []).expect("OUT_DIR is writable");
+        return;
+    }
+
+    // RUSTFLAGS stay out: `+crt-static` or instrumentation would spoil a preloaded library.
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.args(["shim/lib.rs", "--crate-name=linesight_shim", "--crate-type=cdylib"]);
+    rustc.args(["--edition=2024", "--cfg=preloaded", "--target", &target]);
+    rustc.args(["-Copt-level=3", "-Clto", "-Ccodegen-units=1", "-Cpanic=abort"]);
+    // Exceptions and `pthread_exit` unwind through the shim, and so does the shim itself.
+    rustc.args(["-Cforce-unwind-tables", "-Cstrip=debuginfo"]);
+    // `next::withdraw` changes the protection of the symbol table, so no code may share its page.
+    rustc.arg("-Clink-arg=-Wl,-z,separate-code,-z,defs");
+    if let Ok(linker) = env::var("RUSTC_LINKER") {
+        rustc.arg(format!("-Clinker={linker}"));
+    }
+    let status = rustc.arg("-o").arg(library).status().expect("cargo names a rustc that runs");
+    assert!(status.success(), "the shim did not compile");
+}

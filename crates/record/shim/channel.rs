@@ -1,0 +1,178 @@
+//! The writing end of the channel to the recorder.
+
+use core::ptr::null_mut;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16, AtomicU64};
+
+use crate::protocol::{self, CHUNK_WORDS, CHUNKS, Channel, HOLDER_SHIFT, Priority};
+use crate::protocol::{allocator, event};
+use crate::{next, system};
+
+const ORDINARY_CHUNKS: usize = CHUNKS / 4 * 3;
+/// Stands for the id of a process whose samples carry another id.
+const FOREIGN: u64 = u64::MAX;
+
+static TRIED: AtomicBool = AtomicBool::new(false);
+static CHANNEL: AtomicPtr<Channel> = AtomicPtr::new(null_mut());
+/// The process's id, on a page that the kernel zeroes in the child of any kind of fork.
+static PID: AtomicPtr<AtomicU64> = AtomicPtr::new(null_mut());
+/// The chunk that each CPU last wrote to. Only a hint, so threads may migrate at any time.
+static CURRENT: [AtomicU16; 1024] = [const { AtomicU16::new(0) }; 1024];
+
+/// This process's way into the channel.
+#[derive(Clone, Copy)]
+pub struct Writer {
+    channel: &'static Channel,
+    pid: u64,
+}
+
+impl Writer {
+    /// `None` if the process is not being recorded.
+    #[inline(always)]
+    pub fn get() -> Option<Self> {
+        // SAFETY: the pointer is null or the attached segment, which is never detached.
+        let channel = unsafe { CHANNEL.load(Acquire).as_ref() }.or_else(connect_early)?;
+        // SAFETY: `connect` points `PID` at a lasting page before it publishes the channel.
+        let cached = unsafe { &*PID.load(Relaxed) };
+        let pid = match cached.load(Relaxed) {
+            0 => identify(channel, cached),
+            pid => pid,
+        };
+        (pid != FOREIGN).then_some(Self { channel, pid })
+    }
+
+    /// False while events of this priority are dropped, so that none need be prepared.
+    #[inline(always)]
+    pub fn accepts(self, priority: Priority) -> bool {
+        self.channel.dropping_since[priority as usize].load(Relaxed) == 0
+    }
+
+    /// Writes an event, or returns false and leaves the recorder to learn of the loss.
+    #[inline(always)]
+    pub fn send(self, priority: Priority, kind: u8, arguments: &[u64]) -> bool {
+        if !self.accepts(priority) {
+            return false;
+        }
+        let words = arguments.len() + 2;
+        let hint = &CURRENT[system::sched_getcpu() as usize % CURRENT.len()];
+        let chunk = usize::from(hint.load(Relaxed)) % CHUNKS;
+        let usual = self.lock(chunk, CHUNK_WORDS - words);
+        let Some((chunk, length)) = usual.or_else(|| self.lock_another(priority, words, hint))
+        else {
+            return false;
+        };
+        let slots = &self.channel.chunks[chunk][length..length + words];
+        slots[0].store(self.now(), Relaxed);
+        slots[1].store(u64::from(kind) | (arguments.len() as u64) << 8 | self.pid << 32, Relaxed);
+        for (slot, &argument) in slots[2..].iter().zip(arguments) {
+            slot.store(argument, Relaxed);
+        }
+        self.channel.states[chunk].0.store((length + words) as u64, Release);
+        true
+    }
+
+    /// Locks a chunk that is free and no longer than `longest`. Returns it and its length.
+    #[inline(always)]
+    fn lock(self, chunk: usize, longest: usize) -> Option<(usize, usize)> {
+        let state = &self.channel.states[chunk].0;
+        let length = state.load(Relaxed);
+        let locked = length | self.pid << HOLDER_SHIFT;
+        (length <= longest as u64
+            && state.compare_exchange(length, locked, Acquire, Relaxed).is_ok())
+        .then_some((chunk, length as usize))
+    }
+
+    /// Prefers an empty chunk, which no other CPU is using, and the lowest, which is in memory.
+    #[cold]
+    fn lock_another(
+        self,
+        priority: Priority,
+        words: usize,
+        hint: &AtomicU16,
+    ) -> Option<(usize, usize)> {
+        let count = if priority == Priority::Essential { CHUNKS } else { ORDINARY_CHUNKS };
+        let first = |longest| (0..count).find_map(|chunk| self.lock(chunk, longest));
+        let found = first(0).or_else(|| first(CHUNK_WORDS - words));
+        match found {
+            Some((chunk, _)) => hint.store(chunk as u16, Relaxed),
+            None => {
+                let since = &self.channel.dropping_since[priority as usize];
+                let _earlier_loss = since.compare_exchange(0, self.now(), Release, Relaxed);
+            }
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn now(self) -> u64 {
+        match self.channel.uses_counter.load(Relaxed) {
+            0 => system::monotonic(),
+            _ => protocol::counter(),
+        }
+    }
+}
+
+#[cold]
+fn identify(channel: &Channel, cached: &AtomicU64) -> u64 {
+    let ours = channel.pid_namespace.load(Relaxed);
+    let foreign = system::pid_namespace().is_some_and(|namespace| namespace != ours);
+    let pid = if foreign { FOREIGN } else { system::pid() };
+    cached.store(pid, Relaxed);
+    pid
+}
+
+/// Attaches on first use, since other libraries' constructors allocate before ours runs. But a
+/// sanitizer allocates while it starts, when the libc functions that it wraps can't be called yet.
+#[cold]
+fn connect_early() -> Option<&'static Channel> {
+    if next::allocator() == allocator::SANITIZER { None } else { connect() }
+}
+
+/// Attaches to the channel and announces the program, once.
+pub fn connect() -> Option<&'static Channel> {
+    if TRIED.load(Relaxed) {
+        return None;
+    }
+    let mut environment = system::environment()?;
+    TRIED.store(true, Relaxed);
+    let name = protocol::VARIABLE.as_bytes();
+    let id = environment.find_map(|entry| entry.strip_prefix(name)?.strip_prefix(b"="))?;
+    let channel = attach(str::from_utf8(id).ok()?.parse().ok()?)?;
+    let cached = page_wiped_on_fork()?;
+    let pid = Some(identify(channel, cached)).filter(|&pid| pid != FOREIGN)?;
+
+    let address = core::ptr::from_ref(channel).cast_mut();
+    let allocator = next::allocator();
+    Writer { channel, pid }.send(Priority::Essential, event::START, &[allocator, address as u64]);
+    if allocator == allocator::SANITIZER {
+        return None;
+    }
+    PID.store(core::ptr::from_ref(cached).cast_mut(), Relaxed);
+    CHANNEL.store(address, Release);
+    Some(channel)
+}
+
+fn attach(id: usize) -> Option<&'static Channel> {
+    // SAFETY: the kernel picks a free address. Any segment has a first word, and one that starts
+    // with the magic number is a channel.
+    unsafe {
+        let address = system::call(system::SHMAT, [id, 0, 0]).ok()?;
+        if (address as *const u64).read_volatile() == protocol::MAGIC {
+            return Some(&*(address as *const Channel));
+        }
+        system::call(system::SHMDT, [address]).ok()?;
+    }
+    None
+}
+
+fn page_wiped_on_fork() -> Option<&'static AtomicU64> {
+    const PRIVATE_ANONYMOUS: usize = 0x22;
+    const MADV_WIPEONFORK: usize = 18;
+    let request = [0, 8, system::PROT_READ_WRITE, PRIVATE_ANONYMOUS, usize::MAX, 0];
+    // SAFETY: the page is new, zeroed and never unmapped.
+    unsafe {
+        let page = system::call(system::MMAP, request).ok()?;
+        system::call(system::MADVISE, [page, 8, MADV_WIPEONFORK]).ok()?;
+        Some(&*(page as *const AtomicU64))
+    }
+}

@@ -1,0 +1,115 @@
+//! The kernel, called directly: libc's wrappers set `errno`, and the program may interpose them.
+
+use core::arch::asm;
+use core::ffi::{CStr, c_char, c_int};
+
+#[link(name = "c")]
+unsafe extern "C" {
+    static environ: *const *const c_char;
+    pub safe fn abort() -> !;
+    pub safe fn getauxval(key: usize) -> usize;
+    pub safe fn sched_getcpu() -> c_int;
+    safe fn clock_gettime(clock: c_int, time: &mut [u64; 2]) -> c_int;
+}
+
+/// System calls, by their numbers on x86-64 and on AArch64.
+#[derive(Clone, Copy)]
+pub struct Call(usize, usize);
+pub const MMAP: Call = Call(9, 222);
+pub const MPROTECT: Call = Call(10, 226);
+pub const MADVISE: Call = Call(28, 233);
+pub const SHMAT: Call = Call(30, 196);
+pub const SHMCTL: Call = Call(31, 195);
+pub const SHMDT: Call = Call(67, 197);
+const SIGPROCMASK: Call = Call(14, 135);
+const GETPID: Call = Call(39, 172);
+const GETRLIMIT: Call = Call(97, 163);
+const GETTID: Call = Call(186, 178);
+const FSTATAT: Call = Call(262, 79);
+
+pub const PROT_READ: usize = 1;
+pub const PROT_READ_WRITE: usize = 3;
+
+/// Makes a system call, and returns its result or its error number.
+///
+/// # Safety
+/// The arguments must suit the call.
+pub unsafe fn call<const N: usize>(call: Call, given: [usize; N]) -> Result<usize, usize> {
+    let argument = |index: usize| given.get(index).copied().unwrap_or(0);
+    let number = if cfg!(target_arch = "x86_64") { call.0 } else { call.1 };
+    let result: usize;
+    // SAFETY: this is the kernel's calling convention, and the caller vouches for the rest.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("syscall", inlateout("rax") number => result, in("rdi") argument(0),
+            in("rsi") argument(1), in("rdx") argument(2), in("r10") argument(3),
+            in("r8") argument(4), in("r9") argument(5), out("rcx") _, out("r11") _,
+            options(nostack));
+        #[cfg(target_arch = "aarch64")]
+        asm!("svc 0", in("x8") number, inlateout("x0") argument(0) => result,
+            in("x1") argument(1), in("x2") argument(2), in("x3") argument(3),
+            in("x4") argument(4), in("x5") argument(5), options(nostack));
+    }
+    if result.wrapping_neg() < 4096 && result != 0 {
+        Err(result.wrapping_neg())
+    } else {
+        Ok(result)
+    }
+}
+
+pub fn pid() -> u64 {
+    // SAFETY: the call takes no arguments.
+    unsafe { call(GETPID, []) }.unwrap_or(0) as u64
+}
+
+pub fn tid() -> u64 {
+    // SAFETY: the call takes no arguments.
+    unsafe { call(GETTID, []) }.unwrap_or(0) as u64
+}
+
+pub fn page_size() -> usize {
+    const AT_PAGESZ: usize = 6;
+    getauxval(AT_PAGESZ).max(4096)
+}
+
+pub fn monotonic() -> u64 {
+    const CLOCK_MONOTONIC_RAW: c_int = 4;
+    let mut time = [0; 2];
+    clock_gettime(CLOCK_MONOTONIC_RAW, &mut time);
+    time[0] * 1_000_000_000 + time[1]
+}
+
+pub fn stack_limit() -> Option<usize> {
+    const RLIMIT_STACK: usize = 3;
+    let mut limits = [0usize; 2];
+    // SAFETY: the buffer has the size of `struct rlimit`.
+    unsafe { call(GETRLIMIT, [RLIMIT_STACK, &raw mut limits as usize]) }.ok()?;
+    Some(limits[0])
+}
+
+/// The inode of this process's pid namespace, if `/proc` is there to tell.
+pub fn pid_namespace() -> Option<u64> {
+    let path = c"/proc/self/ns/pid".as_ptr() as usize;
+    let mut status = [0u64; 18];
+    // SAFETY: the path is a C string, and the buffer holds a `struct stat` of either architecture.
+    unsafe { call(FSTATAT, [0, path, &raw mut status as usize, 0]) }.ok()?;
+    Some(status[1])
+}
+
+/// Whether the word at `address` can be read.
+pub fn is_readable(address: usize) -> bool {
+    const EINVAL: usize = 22;
+    // SAFETY: the kernel copies the mask in, then rejects the unknown operation: nothing changes.
+    unsafe { call(SIGPROCMASK, [usize::MAX, address, 0, 8]) == Err(EINVAL) }
+}
+
+/// The environment's `NAME=value` entries, or `None` if libc has not started yet.
+pub fn environment() -> Option<impl Iterator<Item = &'static [u8]>> {
+    // SAFETY: `environ` is null or a null-terminated list of C strings. It is read while the
+    // program starts, before it has threads that could change it.
+    unsafe {
+        let list = environ;
+        let entries = (0..).map(move |index| *list.add(index)).take_while(|text| !text.is_null());
+        (!list.is_null()).then(|| entries.map(|text| CStr::from_ptr(text).to_bytes()))
+    }
+}

@@ -1,0 +1,163 @@
+//! Walks the stack without frame pointers, at a few loads per frame.
+//!
+//! The first time a return address is seen, its `.eh_frame` entry is reduced to a 32-bit [`Rule`]
+//! and cached. A frame that fits no rule ends the walk: a stack is short rather than wrong.
+
+mod eh_frame;
+
+use core::arch::asm;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU64, AtomicUsize};
+
+use crate::{modules, system};
+
+/// Pairs of entries: the upper bits of a code address, over its rule.
+static RULES: [[AtomicU64; 2]; 1 << 15] = [const { [const { AtomicU64::new(0) }; 2] }; 1 << 15];
+/// Stack pages that have proved readable. Hand-made stacks often end without saying so.
+static READABLE: [AtomicUsize; 4096] = [const { AtomicUsize::new(0) }; 4096];
+
+/// How to get from a frame to its caller's, in words. The caller's stack pointer (the CFA) is
+/// `size` above the stack or frame pointer, the return address is `return_depth` below that, and
+/// the caller's frame pointer, if saved, a further `frame_pointer_gap` below.
+#[derive(Clone, Copy)]
+struct Rule(u32);
+
+impl Rule {
+    const STOP: Self = Self(0);
+
+    fn new(from_frame_pointer: bool, size: u64, return_depth: u64, gap: u64) -> Option<Self> {
+        let fits = size < 1 << 14 && (1..1 << 13).contains(&return_depth) && gap < 1 << 4;
+        let bits = size << 18 | u64::from(from_frame_pointer) << 17 | gap << 13 | return_depth;
+        fits.then_some(Self(bits as u32))
+    }
+
+    fn size(self) -> usize {
+        self.0 as usize >> 18
+    }
+
+    fn is_from_frame_pointer(self) -> bool {
+        self.0 >> 17 & 1 == 1
+    }
+
+    fn frame_pointer_gap(self) -> usize {
+        self.0 as usize >> 13 & 0xf
+    }
+
+    fn return_depth(self) -> usize {
+        self.0 as usize & 0x1fff
+    }
+
+    #[inline(always)]
+    fn at(code: usize) -> Self {
+        let pair = &RULES[code % RULES.len()];
+        let tag = (code / RULES.len()) as u32;
+        for entry in pair {
+            let entry = entry.load(Relaxed);
+            if (entry >> 32) as u32 == tag {
+                return Self(entry as u32);
+            }
+        }
+        Self::learn(code, pair, tag)
+    }
+
+    #[cold]
+    fn learn(code: usize, pair: &[AtomicU64; 2], tag: u32) -> Self {
+        // SAFETY: the module stays loaded, as this thread will return into it.
+        let read = |index| unsafe { eh_frame::rule(index, code - 1) };
+        let rule = modules::unwind_index(code - 1).and_then(read).unwrap_or(Self::STOP);
+        pair[1].store(pair[0].load(Relaxed), Relaxed);
+        pair[0].store(u64::from(tag) << 32 | u64::from(rule.0), Relaxed);
+        rule
+    }
+}
+
+/// Empties the cache if a module has been unloaded since the last call, and says whether it did.
+pub fn forget_unloaded() -> bool {
+    static UNLOADS: AtomicU64 = AtomicU64::new(0);
+    let unloads = modules::find(|module| Some(module.unloads)).unwrap_or(0);
+    let unloaded = UNLOADS.swap(unloads, Relaxed) != unloads;
+    if unloaded {
+        let used = RULES.as_flattened().iter().filter(|entry| entry.load(Relaxed) != 0);
+        used.for_each(|entry| entry.store(0, Relaxed));
+    }
+    unloaded
+}
+
+/// The registers that unwinding needs. `code` is just past an instruction of the function.
+#[derive(Clone, Copy)]
+pub struct Frame {
+    code: usize,
+    stack_pointer: usize,
+    frame_pointer: usize,
+}
+
+impl Frame {
+    #[inline(always)]
+    pub fn here() -> Self {
+        let (code, stack_pointer, frame_pointer);
+        // SAFETY: this only copies registers. The outputs are named so that none is the frame
+        // pointer, and leaving out `nostack` puts it after the function's prologue.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp",
+                out("rax") code, out("rcx") stack_pointer, out("rdx") frame_pointer);
+            #[cfg(target_arch = "aarch64")]
+            asm!("adr x9, . + 4", "mov x10, sp", "mov x11, x29",
+                out("x9") code, out("x10") stack_pointer, out("x11") frame_pointer);
+        }
+        Self { code, stack_pointer, frame_pointer }
+    }
+
+    /// Return addresses, from the innermost.
+    #[inline(always)]
+    pub fn callers(mut self) -> impl Iterator<Item = usize> {
+        let mut page = self.stack_pointer >> 12;
+        core::iter::from_fn(move || {
+            let rule = Rule::at(self.code);
+            let base =
+                if rule.is_from_frame_pointer() { self.frame_pointer } else { self.stack_pointer };
+            let top = base.wrapping_add(8 * rule.size());
+            if rule.return_depth() == 0 || top <= self.stack_pointer || top % 8 != 0 {
+                return None;
+            }
+            let slot = top.wrapping_sub(8 * rule.return_depth());
+            if rule.frame_pointer_gap() != 0 {
+                self.frame_pointer =
+                    read(slot.wrapping_sub(8 * rule.frame_pointer_gap()), &mut page)?;
+            }
+            self.code = without_signature(read(slot, &mut page)?);
+            self.stack_pointer = top;
+            (self.code != 0).then_some(self.code)
+        })
+    }
+}
+
+/// AArch64 may sign a return address in its top bits.
+fn without_signature(address: usize) -> usize {
+    if cfg!(target_arch = "aarch64") { address & ((1 << 48) - 1) } else { address }
+}
+
+/// Reads an aligned word of the stack. `known` is a page that is readable.
+#[inline(always)]
+fn read(address: usize, known: &mut usize) -> Option<usize> {
+    let page = address >> 12;
+    if page != *known {
+        // Threads' stacks lie a power of two apart, hence the fold.
+        let entry = &READABLE[(page ^ page >> 9) % READABLE.len()];
+        if page == 0 || entry.load(Relaxed) != page && !probe(address, entry) {
+            return None;
+        }
+        *known = page;
+    }
+    // SAFETY: the page is readable, and the caller has checked the alignment.
+    Some(unsafe { (address as *const usize).read_volatile() })
+}
+
+#[cold]
+fn probe(address: usize, entry: &AtomicUsize) -> bool {
+    let readable = system::is_readable(address);
+    if readable {
+        entry.store(address >> 12, Relaxed);
+    }
+    readable
+}

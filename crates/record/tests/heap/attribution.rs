@@ -1,0 +1,140 @@
+//! Each sample gets the right block, or none.
+
+use linesight_perfdata::additions::heap::{Kind, Totals};
+use linesight_record::heap::Untracked;
+
+use crate::harness::{Tracked, build};
+
+#[test]
+fn every_allocating_function_is_followed() {
+    let run = build("blocks.c", &[]).track();
+    for (name, size) in [
+        ("calloc", 150),
+        ("realloc", 100_000),
+        ("reallocarray", 210),
+        ("aligned_alloc", 192),
+        ("memalign", 4096),
+        ("valloc", 10),
+        ("posix_memalign", 300),
+        ("strdup", 12),
+        ("shared", 500),
+        ("shmat", 700),
+    ] {
+        assert_eq!((name, run.size(name), run.callers(name)[0]), (name, Some(size), "main"));
+    }
+    assert_eq!(run.block("past_the_end"), None);
+    assert!(run.warnings.is_empty(), "{:?}", run.warnings);
+    assert_eq!(run.heap.tracked, [run.samples["calloc"].pid]);
+    assert!(run.heap.blocks.len() < run.samples.len(), "only sampled blocks are kept");
+}
+
+#[test]
+fn sites_reach_past_wrappers_however_they_were_compiled() {
+    for flags in ["-O2", "-O0", "-fno-omit-frame-pointer"] {
+        let run = build("blocks.c", &[flags]).track();
+        assert_eq!(run.callers("wrapped"), ["inner", "middle", "outer", "main", "_start"]);
+    }
+}
+
+#[test]
+fn a_reused_address_is_attributed_by_time() {
+    let run = build("blocks.c", &[]).track();
+    assert_eq!(run.samples["first_use"].address, run.samples["second_use"].address);
+    assert_eq!(run.callers("first_use")[0], "first_user");
+    assert_eq!(run.block("freed"), None);
+    assert_eq!(run.callers("second_use")[0], "second_user");
+    let totals = Totals { blocks: 12, bytes: 1200, peak_blocks: 3, peak_bytes: 300 };
+    assert_eq!(run.site("counted").totals, totals);
+}
+
+#[test]
+fn mappings_stacks_and_thread_locals_are_blocks() {
+    let run = build("blocks.c", &[]).track();
+    let page = run.size("rest").unwrap();
+    assert_eq!((run.size("mmap"), run.size("mremap")), (Some(3 * page), Some(64 * page)));
+    assert_eq!(run.site("rest"), run.site("mmap"));
+    assert_eq!((run.block("hole"), run.block("detached")), (None, None));
+    let kind = |name| run.block(name).unwrap().kind;
+    assert!(matches!(kind("shared"), Kind::SharedMapping { .. }));
+
+    let pid = run.samples["main_stack"].pid;
+    assert_eq!(kind("main_stack"), Kind::Stack { tid: pid });
+    let Kind::Stack { tid } = kind("thread_stack") else { panic!() };
+    assert_ne!(tid, pid);
+    for (name, tid) in [("main_local", pid), ("thread_local", tid)] {
+        assert_eq!(kind(name), Kind::ThreadLocal { tid, module: 0x40_0000 });
+        assert_eq!(run.samples[name].address - run.block(name).unwrap().address, 8);
+    }
+}
+
+fn check_operators(run: &Tracked) {
+    for (name, size) in [("new", 8), ("array", 200), ("aligned", 256), ("strdup", 5)] {
+        assert_eq!((name, run.size(name), run.callers(name)[0]), (name, Some(size), "user"));
+        assert_eq!(run.site(name).totals.blocks, 1);
+    }
+    assert_eq!(run.block("deleted"), None);
+    assert!(
+        run.callers("make_shared").contains(&"user") && run.callers("vector").contains(&"user")
+    );
+}
+
+#[test]
+fn cpp_operators_are_followed() {
+    for level in ["-O2", "-O0"] {
+        check_operators(&build("operators.cpp", &["-std=c++17", level]).track());
+    }
+}
+
+#[test]
+#[ignore = "needs libjemalloc2 and libmimalloc2.0"]
+fn other_allocators_are_followed() {
+    let program = build("operators.cpp", &["-std=c++17"]);
+    check_operators(&program.track_with(&[], Some("libjemalloc.so.2")));
+    // mimalloc aborts where others throw, so this run does not run out of memory.
+    check_operators(&program.track_with(&["modest"], Some("libmimalloc.so.2")));
+}
+
+#[test]
+fn blocks_are_inherited_by_fork_and_dropped_by_exec() {
+    let run = build("family.c", &[]).track();
+    assert_eq!(run.site("inherited"), run.site("before_fork"));
+    assert_eq!((run.size("freed_in_child"), run.size("live_in_parent")), (None, Some(60)));
+    assert_eq!(run.size("own"), Some(70));
+    assert_eq!((run.size("after_exec"), run.size("grandchild")), (None, Some(77)));
+}
+
+#[test]
+fn threads_signals_and_forks_lose_nothing() {
+    let run = build("storm.c", &[]).track();
+    for slot in 0..64 {
+        assert_eq!(run.size(&format!("slot{slot}")), Some(16 + slot));
+    }
+    let totals = run.site("slot0").totals;
+    assert_eq!(totals.blocks, 8 * 20_000);
+    assert!(totals.peak_blocks <= 64 + 8, "{totals:?}");
+    assert_eq!(run.callers("coroutine")[0], "coroutine");
+}
+
+#[test]
+fn overflow_gives_unknown_and_never_a_stale_block() {
+    let program = build("flood.c", &[]);
+    for (flooding_size, large) in [("200", Some(50_000)), ("5000", None)] {
+        let run = program.track_with(&[flooding_size], None);
+        assert_eq!(run.size("before"), Some(40));
+        assert_eq!(run.streamed.blocks[0].size, 40);
+        for name in ["small_freed", "large_freed", "still_freed"] {
+            assert_eq!((name, run.block(name)), (name, None));
+        }
+        assert_eq!((run.size("large"), run.size("after")), (large, Some(90)));
+        assert!(matches!(run.warnings[..], [Untracked::Lost(_)]), "{:?}", run.warnings);
+        assert!(!run.heap.lost.is_empty());
+    }
+}
+
+#[test]
+fn a_built_in_allocator_is_named_as_the_cause() {
+    let run = build("own_malloc.c", &[]).track();
+    assert!(matches!(run.warnings[..], [Untracked::BuiltIn(_)]), "{:?}", run.warnings);
+    assert!(matches!(run.block("stack").unwrap().kind, Kind::Stack { .. }));
+    assert!(run.heap.tracked.is_empty());
+}

@@ -1,0 +1,6 @@
+//! Heap tracking, from the shim in a real process to the bytes for the file.
+#![cfg(all(target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
+
+mod attribution;
+mod harness;
+mod transparency;

@@ -1,0 +1,77 @@
+//! A tracked program behaves as it does alone.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use linesight_record::heap::{Tracker, Untracked};
+
+use crate::harness::build;
+
+fn check_same_output(program: &Path) {
+    let tracker = Tracker::start(program.as_os_str()).unwrap();
+    let alone = Command::new(program).output().unwrap();
+    let tracked = Command::new(program).envs(tracker.environment()).output().unwrap();
+    assert!(alone.status.success());
+    assert_eq!(tracked, alone);
+}
+
+#[test]
+fn heap_layout_errno_and_descriptors_are_unchanged() {
+    check_same_output(&build("layout.c", &[]).path);
+}
+
+/// Dropping the tracker closes the channel. A killed recorder just stops reading it, as the
+/// overflow test's does.
+#[test]
+fn the_program_and_its_children_outlive_the_recorder() {
+    let (flood, family) = (build("flood.c", &[]), build("family.c", &[]));
+    let tracker = Tracker::start("sh".as_ref()).unwrap();
+    let mut child = Command::new("sh")
+        .args(["-c", r#""$0" && "$1""#])
+        .args([&flood.path, &family.path])
+        .envs(tracker.environment())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    lines.next();
+    drop(tracker);
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    assert!(lines.last().unwrap().unwrap().contains("live_in_parent"));
+}
+
+#[test]
+fn plugins_keep_their_own_operator_new() {
+    let plugins = [(); 2].map(|()| build("plugin.cpp", &["-fPIC", "-shared"]));
+    let paths = plugins.each_ref().map(|plugin| plugin.path.to_str().unwrap());
+    let run = build("plugin.cpp", &["-xc"]).track_with(&paths, None);
+    assert!(run.warnings.is_empty(), "{:?}", run.warnings);
+}
+
+#[test]
+#[ignore = "needs a static libc"]
+fn a_static_program_is_named_as_the_cause() {
+    let run = build("plain.c", &["-static"]).track();
+    assert!(matches!(run.warnings[..], [Untracked::Static(_)]), "{:?}", run.warnings);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs libc6-i386"]
+fn a_32_bit_program_prints_nothing() {
+    // glibc is also a program, which prints its version.
+    check_same_output("/usr/lib32/libc.so.6".as_ref());
+}
+
+#[test]
+#[ignore = "needs gcc's sanitizer libraries"]
+fn sanitizers_still_work() {
+    for sanitizer in ["-fsanitize=address", "-fsanitize=leak"] {
+        let run = build("plain.c", &[sanitizer]).track();
+        assert!(matches!(run.warnings[..], [Untracked::Sanitizer(_)]), "{:?}", run.warnings);
+    }
+}
