@@ -96,7 +96,7 @@ fn burst(tracee: &Tracee, timer: &mut Timer, scores: &mut Scores) {
 }
 
 fn score(name: &str, tracee: &Tracee, bursts: usize) -> Scores {
-    let mut timer = Timer::new(&Settings::default());
+    let mut timer = tracee.timer(&Settings::default());
     let mut scores = Scores::default();
     for _ in 0..bursts {
         tracee.run_for(Duration::from_millis(1));
@@ -169,9 +169,7 @@ fn a_replaced_program_is_not_decoded_from_its_successor() {
     let program = compile(directory.path(), &source, "-O2");
     let tracee = Tracee::start(&mut Command::new(&program));
     tracee.run_to_breakpoint();
-    // The timer learns the mapping under its first name, but decodes nothing without registers.
-    let mut timer = Timer::new(&Settings::default());
-    timer.resolve(&linesight_record::timer::Tick { registers: None, ..tracee.tick(&[]) }, &mut ());
+    let mut timer = tracee.timer(&Settings::default());
     std::fs::remove_file(program).unwrap();
     compile(directory.path(), include_str!("mixed.c"), "-O2");
     let mut scores = Scores::default();

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use linesight_record::timer::{Settings, Timer};
+use linesight_record::timer::Settings;
 
 use crate::tracee::{Tracee, compile};
 
@@ -34,10 +34,7 @@ fn stacks_match_backtrace() {
         frames.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
     assert!(frames.len() >= 5);
 
-    let mut timer = Timer::new(&Settings { call_stacks: true, period: None });
-    for mapping in linesight_record::procfs::mappings(tracee.tick(&[]).pid).unwrap() {
-        timer.observe(&linesight_perfdata::Record::Mmap(mapping.to_mmap(tracee.tick(&[]).pid)));
-    }
+    let mut timer = tracee.timer(&Settings { call_stacks: true, period: None });
     let stack = tracee.read(registers.rsp, 16 * 1024);
     let sample = timer.resolve(&tracee.tick(&stack), &mut ());
     assert_eq!(sample.callchain[1], sample.ip);

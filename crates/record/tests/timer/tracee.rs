@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use linesight_record::timer::{Registers, Tick};
+use linesight_perfdata::Record;
+use linesight_record::procfs;
+use linesight_record::timer::{Registers, Settings, Tick, Timer};
 
 /// Builds `source` as a C program in `directory`.
 pub fn compile(directory: &Path, source: &str, flags: &str) -> PathBuf {
@@ -78,6 +80,15 @@ impl Tracee {
         let length = self.memory.read_at(&mut bytes, address).unwrap();
         bytes.truncate(length);
         bytes
+    }
+
+    /// A timer that knows the present mappings, and must find later ones for itself.
+    pub fn timer(&self, settings: &Settings) -> Timer {
+        let mut timer = Timer::new(settings);
+        for mapping in procfs::mappings(self.child.id()).unwrap() {
+            timer.observe(&Record::Mmap(mapping.to_mmap(self.child.id())));
+        }
+        timer
     }
 
     /// What a timer would see now.
