@@ -96,7 +96,7 @@ impl Recipe {
                     }
                 }
             };
-            Culprit { site, certain: certain || position >= tick, address }
+            Culprit { site, certain, address }
         });
         Self { culprit, neighbours }
     }
@@ -114,6 +114,11 @@ struct Route {
 
 impl Route {
     fn to(function: &Function, ip: u64, interrupted: Option<&Instruction>) -> Self {
+        // A `rep` operation is interrupted between elements. It has changed the registers since
+        // the instructions before it, which may have run long ago.
+        if interrupted.is_some_and(|instruction| instruction.flow == Flow::Repeat) {
+            return Self { behind: Vec::new(), certain: true, culprit: Some(0) };
+        }
         let arrivals = function.arrivals(ip);
         let certain = arrivals.complete && arrivals.from.len() == 1;
         let routes = arrivals.from.into_iter().map(|last| {
@@ -125,20 +130,16 @@ impl Route {
         let likeliest = routes.max_by_key(|route| {
             (route.culprit.is_some(), route.behind.last().map(|last| last.address))
         });
-        let mut route = likeliest.unwrap_or(Self { behind: Vec::new(), certain, culprit: None });
-        // A `rep` operation is interrupted between elements, and resumes from its start.
-        if interrupted.is_some_and(|instruction| instruction.flow == Flow::Repeat) {
-            route.culprit = Some(route.behind.len());
-        }
-        route
+        likeliest.unwrap_or(Self { behind: Vec::new(), certain, culprit: None })
     }
 }
 
-/// The instructions that must have run, if `last` did, ending with it.
+/// The instructions that must just have run, if `last` did, ending with it.
 fn behind(function: &Function, last: Instruction) -> Vec<Instruction> {
     let earlier = |instruction: &Instruction| {
         let mut arrivals = function.arrivals(instruction.address);
-        arrivals.from.pop().filter(|_| arrivals.complete && arrivals.from.is_empty())
+        let only = arrivals.complete && arrivals.from.len() == 1;
+        arrivals.from.pop().filter(|_| only && instruction.flow != Flow::Repeat)
     };
     let mut behind: Vec<_> = std::iter::successors(Some(last), earlier).take(REACH).collect();
     behind.reverse();
@@ -148,7 +149,7 @@ fn behind(function: &Function, last: Instruction) -> Vec<Instruction> {
 /// The instructions that must run next, starting with the one at `ip`.
 fn ahead(function: &Function, ip: u64) -> Vec<Instruction> {
     let later = |instruction: &Instruction| match instruction.flow {
-        Flow::Next | Flow::Repeat => function.instruction(instruction.end()),
+        Flow::Next => function.instruction(instruction.end()),
         _ => None,
     };
     std::iter::successors(function.instruction(ip), later).take(REACH).collect()

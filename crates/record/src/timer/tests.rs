@@ -126,7 +126,7 @@ fn a_repeated_move_is_blamed_while_it_runs() {
     let recipe = self::recipe(X86_64, b"\x48\x8b\x08\xf3\xa4\xc3", 1);
     let values = [(RDI, 0x1000), (RSI, 0x2000), (RAX, 0x3000)];
     assert_eq!(computed(&recipe, &values), Some((0x1000, true)));
-    assert_eq!(neighbours(&recipe, &values), [0x3000, 0x2000]);
+    assert_eq!(neighbours(&recipe, &values), [0x2000]);
 }
 
 #[test]
