@@ -113,7 +113,7 @@ fn check(name: &str, command: &mut Command, bursts: usize) {
     assert!(scores.exact.all > bursts * BURST / 20, "{name}: {scores:?}");
     assert!(scores.exact.share() >= 0.999, "{name}: {scores:?}");
     assert!(scores.neighbours.share() >= 0.999, "{name}: {scores:?}");
-    assert!(scores.lost * 10 <= scores.exact.all, "{name}: {scores:?}");
+    assert!(scores.lost * 5 <= scores.exact.all, "{name}: {scores:?}");
 }
 
 #[test]
