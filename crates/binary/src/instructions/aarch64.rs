@@ -130,7 +130,13 @@ fn compute(native: &Native, word: u32, relative: Option<u64>, instruction: &mut 
 fn result(native: &Native, word: u32, at: Option<u64>, pc: u64, narrow: bool) -> Option<Value> {
     use Opcode::*;
     const READ_TPIDR_EL0: u32 = 0xd53b_d040;
-    let [_, first, second, third] = native.operands.map(term);
+    let [_, first, second, third] = native.operands.map(|operand| match operand {
+        // yaxpeax gives the `uxtw` of a 64-bit addition as a shift of a 32-bit register.
+        Operand::RegShift(ShiftStyle::LSL, amount, SizeCode::W, number) if !narrow => {
+            term(Operand::RegShift(ShiftStyle::UXTW, amount, SizeCode::W, number))
+        }
+        _ => term(operand),
+    });
     let binary = |operator| Some(Value::Binary(operator, first?, second?));
     Some(Value::Sum(match native.opcode {
         ADR => Sum::constant(at? as i64),

@@ -56,6 +56,7 @@ fn aarch64() {
         ("sub sp, sp, #48", 0xd100_c3ff, "r31=r31-48"),
         ("add x0, x1, x2, lsl #4", 0x8b02_1020, "r0=r1+r2*16"),
         ("add x0, x1, w2, sxtw #3", 0x8b22_cc20, "r0=r1+r2:s32*8"),
+        ("add x0, x1, w2, uxtw", 0x8b22_4020, "r0=r1+r2:u32*1"),
         ("add x0, x1, x2, lsr #4", 0x8b42_1020, "r0=?"),
         ("subs x0, x0, x2", 0xeb02_0000, "r0=r0+r2*-1"),
         ("cmp x0, #1", 0xf100_041f, ""),
