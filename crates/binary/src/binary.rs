@@ -21,7 +21,7 @@ use crate::{
 /// Opening reads only the headers. Symbols, the separate debug file and DWARF each load on first
 /// use, once for all threads.
 pub struct Binary {
-    elf: Elf,
+    pub(crate) elf: Elf,
     /// Where the program had it, which is where a debug link starts from.
     installed: Box<Path>,
     finder: Finder,
@@ -31,6 +31,7 @@ pub struct Binary {
     debug_file: OnceLock<Option<Elf>>,
     symbols: OnceLock<Symbols>,
     debug_info: OnceLock<Option<DebugInfo>>,
+    pub(crate) types: crate::types::Cache,
 }
 
 impl Binary {
@@ -68,6 +69,7 @@ impl Binary {
             debug_file: OnceLock::new(),
             symbols: OnceLock::new(),
             debug_info: OnceLock::new(),
+            types: Default::default(),
         }
     }
 

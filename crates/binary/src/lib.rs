@@ -43,4 +43,5 @@ pub use frame::{Frame, Language, Origin};
 pub use symbols::{Symbol, SymbolTable, demangle};
 
 pub mod instructions;
+pub mod types;
 pub mod unwind;

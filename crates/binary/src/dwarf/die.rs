@@ -44,7 +44,7 @@ impl<'a> Die<'a> {
     }
 
     /// This entry, then those that it is an instance or the definition of.
-    pub(super) fn origins(
+    pub(crate) fn origins(
         self,
     ) -> impl Iterator<Item = (Unit<'a>, DebuggingInformationEntry<Reader>)> {
         let read = |die: Self| Some((die.unit, die.entry()?));

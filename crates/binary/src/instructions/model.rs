@@ -187,6 +187,8 @@ pub enum Value {
         /// Whether their sign is extended.
         signed: bool,
     },
+    /// A register plus the 8 bytes of the first access.
+    AddLoad(Register),
     /// Other arithmetic, on 64 bits.
     Binary(Operator, Sum, Sum),
     /// One or the other, depending on the flags.

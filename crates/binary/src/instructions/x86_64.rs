@@ -217,6 +217,7 @@ fn result(native: &Native, target: Register) -> Option<Value> {
         M::Movsx | M::Movsxd => Sum::scaled(source?, Extend::Sign(source_bits), 1),
         M::Lea => memory_operand(native)?,
         M::Xor | M::Sub if source == Some(target) => Sum::constant(0),
+        M::Add if from_memory && bits == 64 => return Some(Value::AddLoad(target)),
         M::Add => plus(1)?,
         M::Sub => plus(-1)?,
         M::Inc => Sum::offset(target, 1),

@@ -227,7 +227,7 @@ impl Trace {
                 self.node(Some(step))
             }
             Value::ThreadPointer => self.node(Some(Step::ThreadPointer)),
-            Value::Either(..) | Value::Unknown => self.node(None),
+            Value::AddLoad(_) | Value::Either(..) | Value::Unknown => self.node(None),
         }
     }
 }

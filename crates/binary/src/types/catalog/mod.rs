@@ -1,0 +1,159 @@
+//! The types and static variables in a binary's DWARF, read on demand.
+
+mod flatten;
+mod index;
+mod names;
+mod node;
+mod read;
+
+use std::sync::{Arc, OnceLock};
+
+pub use index::Storage;
+use index::{NameKey, ProgramIndex, UnitIndex};
+pub use node::{Node, Pointee};
+
+use super::memo::Memo;
+use crate::Language;
+use crate::dwarf::{DebugInfo, Die, DieId, Unit};
+
+/// Namespaces whose types are seen through: the standard libraries, and the crates that stand in
+/// for their locks and cells.
+const LIBRARIES: [&str; 9] = [
+    "std",
+    "__gnu_cxx",
+    "core",
+    "alloc",
+    "hashbrown",
+    "crossbeam_utils",
+    "lock_api",
+    "parking_lot",
+    "once_cell",
+];
+
+#[derive(Default)]
+pub struct Cache {
+    nodes: Memo<DieId, Option<Arc<Node>>>,
+    units: Memo<DieId, Arc<UnitIndex>>,
+    program: OnceLock<ProgramIndex>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Catalog<'a> {
+    pub info: &'a DebugInfo,
+    pub cache: &'a Cache,
+}
+
+impl<'a> Catalog<'a> {
+    /// The type that a pointer points to.
+    pub fn target(self, pointee: Pointee) -> Option<Arc<Node>> {
+        let known = self.cache.nodes.get(&pointee.target);
+        known.unwrap_or_else(|| self.node(self.info.die(pointee.target)?))
+    }
+
+    /// The variable that starts at `storage`. Looking in a likely unit first saves reading all.
+    pub fn variable(self, storage: Storage, likely: Option<Unit<'a>>) -> Option<Die<'a>> {
+        let near =
+            likely.and_then(|unit| Some(unit.die(*self.unit_index(unit).statics.get(&storage)?)));
+        near.or_else(|| self.info.die(*self.program().statics.get(&storage)?))
+    }
+
+    /// The namespaces and records around the declaration of `die`, innermost first.
+    pub fn scopes_around(self, die: Die<'a>) -> Vec<Die<'a>> {
+        let die = origins(die).last().unwrap_or(die);
+        self.unit_index(die.unit).scopes_around(die.offset).map(|at| die.unit.die(at)).collect()
+    }
+
+    /// The names of the scopes around `die`, outermost first.
+    pub fn path_to(self, die: Die<'a>) -> Vec<String> {
+        self.scopes_around(die).iter().rev().filter_map(|scope| scope.name()).collect()
+    }
+
+    /// Whether a type or function is a library's.
+    pub fn is_library(self, die: Die<'a>) -> bool {
+        let outermost = self.scopes_around(die).pop();
+        let namespace = outermost.filter(|scope| scope.tag() == Some(gimli::DW_TAG_namespace));
+        // C++ programs are free to have a `core` of their own.
+        let reserved = if is_rust(die) { &LIBRARIES } else { &LIBRARIES[..2] };
+        namespace
+            .and_then(|scope| scope.name())
+            .is_some_and(|name| reserved.contains(&name.as_str()))
+    }
+
+    /// Whether a type is an integer or a pointer that fits a general register.
+    pub fn is_word(self, die: Die<'a>) -> bool {
+        let encoding = self.unqualified(die).and_then(|die| die.attribute(gimli::DW_AT_encoding));
+        let is_float = matches!(
+            encoding,
+            Some(gimli::AttributeValue::Encoding(
+                gimli::DW_ATE_float | gimli::DW_ATE_complex_float
+            ))
+        );
+        !is_float && self.node(die).is_some_and(|node| node.is_leaf() && node.size <= 8)
+    }
+
+    /// The type behind typedefs and qualifiers, or `None` for `void`.
+    fn unqualified(self, die: Die<'a>) -> Option<Die<'a>> {
+        std::iter::successors(Some(die), |die| die.reference(gimli::DW_AT_type))
+            .take(32)
+            .find(|die| !die.tag().is_some_and(is_qualifier))
+    }
+
+    fn definition(self, declaration: Die<'a>) -> Option<Die<'a>> {
+        let names = self.path_to(declaration).into_iter().chain([declaration.name()?]);
+        let key = names.fold(NameKey::default(), |key, name| key.child(name.as_bytes()));
+        self.info.die(self.program().definition(key)?)
+    }
+
+    fn unit_index(self, unit: Unit<'a>) -> Arc<UnitIndex> {
+        self.cache.units.get_or_insert_with(unit.root().id(), || Arc::new(UnitIndex::new(unit)))
+    }
+
+    fn program(self) -> &'a ProgramIndex {
+        self.cache.program.get_or_init(|| ProgramIndex::new(self.info))
+    }
+}
+
+/// The argument that a generic type or function has for its type parameter `name`.
+pub fn type_argument<'a>(die: Die<'a>, name: &str) -> Option<Die<'a>> {
+    let is_it = |child: &Die<'_>| {
+        child.tag() == Some(gimli::DW_TAG_template_type_parameter)
+            && child.name().as_deref() == Some(name)
+    };
+    origins(die).flat_map(Die::children).find(is_it)?.reference(gimli::DW_AT_type)
+}
+
+/// `die`, then the entries that it is an instance or the definition of.
+fn origins(die: Die<'_>) -> impl Iterator<Item = Die<'_>> {
+    die.origins().map(|(unit, entry)| unit.die(entry.offset()))
+}
+
+/// dwz's shared units name no language. There, only rustc states the alignment of every record.
+pub fn is_rust(die: Die<'_>) -> bool {
+    match die.unit.language() {
+        Language::Other => die.attribute(gimli::DW_AT_alignment).is_some(),
+        language => language == Language::Rust,
+    }
+}
+
+pub fn is_record(tag: gimli::DwTag) -> bool {
+    matches!(
+        tag,
+        gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type
+    )
+}
+
+/// Whether an entry stands for the type that it refers to.
+fn is_qualifier(tag: gimli::DwTag) -> bool {
+    matches!(
+        tag,
+        gimli::DW_TAG_typedef
+            | gimli::DW_TAG_const_type
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_restrict_type
+            | gimli::DW_TAG_atomic_type
+    )
+}
+
+fn constant(die: Die<'_>, attribute: gimli::DwAt) -> Option<u64> {
+    die.attribute(attribute)?.udata_value()
+}

@@ -1,0 +1,189 @@
+//! Claims that an object of some type starts at some address, and choosing among them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::dwarf::Die;
+use crate::types::Evidence;
+use crate::types::catalog::{Node, Pointee};
+use crate::types::flow::{Symbol, Value};
+
+/// The name of a variable or member. Of several, the least deeply inlined is the user's.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name {
+    pub depth: usize,
+    pub text: Arc<str>,
+}
+
+impl Name {
+    /// `None` for names that say nothing: `this`, `self` and those reserved for libraries.
+    pub fn of_variable(variable: Die<'_>, depth: usize) -> Option<Self> {
+        let text = variable.name()?;
+        (text != "this" && text != "self" && !text.starts_with("__"))
+            .then(|| Self { depth, text: text.into() })
+    }
+
+    pub fn of_member(node: &Arc<Node>, offset: u64) -> Option<Self> {
+        Some(Self {
+            depth: 0,
+            text: node.descend(offset).filter_map(|part| part.name).last()?.into(),
+        })
+    }
+}
+
+#[derive(Clone)]
+pub enum Subject {
+    /// What a pointer points to, which may be an element of an array.
+    Pointee(Pointee),
+    /// The same for a type that has been read, and whether it is known to be in an array.
+    Object(Arc<Node>, bool),
+    /// These bytes of a variable.
+    Variable(Arc<Node>, Range<u64>),
+}
+
+#[derive(Clone)]
+pub struct Claim {
+    pub start: Value,
+    pub subject: Subject,
+    pub name: Option<Name>,
+    /// The instructions at which it is made.
+    pub spans: Vec<Range<usize>>,
+    /// Its strength at those instructions.
+    pub evidence: Evidence,
+}
+
+/// Claims, found by the pointer that they are based on.
+#[derive(Default)]
+pub struct Claims {
+    list: Vec<Option<Claim>>,
+    by_base: FxHashMap<Symbol, Vec<usize>>,
+}
+
+impl Claims {
+    /// Returns a handle for [`Self::revise`].
+    pub fn add(&mut self, claim: Claim) -> usize {
+        for base in claim.start.bases() {
+            self.by_base.entry(base).or_default().push(self.list.len());
+        }
+        self.list.push(Some(claim));
+        self.list.len() - 1
+    }
+
+    /// Replaces or withdraws a claim. A new one must be based on the same pointer.
+    pub fn revise(&mut self, handle: usize, claim: Option<Claim>) {
+        self.list[handle] = claim;
+    }
+
+    pub fn based_on(&self, base: Symbol) -> impl Iterator<Item = &Claim> {
+        self.by_base.get(&base).into_iter().flatten().filter_map(|&at| self.list[at].as_ref())
+    }
+}
+
+/// An address as a position in a type.
+#[derive(Clone)]
+pub struct Located {
+    pub node: Arc<Node>,
+    pub offset: u64,
+    /// The strides of the indices into the type's own arrays, which `offset` leaves out.
+    pub strides: Vec<u64>,
+    /// Whether the object is known to be an element of an array.
+    pub many: bool,
+    pub name: Option<Name>,
+    pub evidence: Evidence,
+}
+
+impl Located {
+    /// Where `address` is in the `node` that `claim` is about, if it is in it or in a neighbour.
+    pub fn new(
+        claim: &Claim,
+        node: Arc<Node>,
+        address: &Value,
+        evidence: Evidence,
+    ) -> Option<Self> {
+        let distance = address.plus(&claim.start, -1)?;
+        let mut strides: Vec<_> =
+            distance.terms().iter().map(|(_, by)| by.unsigned_abs()).collect();
+        let inside =
+            u64::try_from(distance.constant).ok().filter(|&at| at < node.size || node.is_open());
+        let (mut evidence, mut many) = (evidence, false);
+        let offset = match &claim.subject {
+            Subject::Variable(_, bytes) => inside.filter(|offset| bytes.contains(offset))?,
+            _ if node.is_open() && inside >= Some(node.size) => inside?,
+            &Subject::Pointee(Pointee { many: in_array, .. }) | &Subject::Object(_, in_array) => {
+                // A constant past the end is more often a cast to a larger type than a neighbour,
+                // unless it is one step of an unrolled loop.
+                let is_unrolled = claim.start.terms().iter().all(|&(term, _)| address.has(term))
+                    && strides
+                        .iter()
+                        .min()
+                        .is_some_and(|&step| distance.constant.unsigned_abs() / 2 < step);
+                let offset =
+                    distance.constant.checked_rem_euclid(node.size.try_into().ok()?)? as u64;
+                if inside.is_none() && !in_array {
+                    evidence = is_unrolled.then_some(Evidence::Inferred)?;
+                }
+                let indices = strides.len();
+                strides.retain(|stride| !stride.is_multiple_of(node.size));
+                many = in_array || strides.len() < indices;
+                offset
+            }
+        };
+        let name = claim.name.clone();
+        node.fits(offset, &strides).then_some(Self { node, offset, strides, many, name, evidence })
+    }
+
+    /// Whether an access of `width` bytes could be to a scalar of this type, or to a vector of them.
+    pub fn suits(&self, width: u64) -> bool {
+        !self.node.is_leaf() || width == self.node.size || !self.node.is_bytes() && self.offset == 0
+    }
+
+    pub fn contains(&self, inner: &Self) -> bool {
+        self.node.contains(self.offset, &inner.node, inner.offset)
+    }
+
+    fn rank(&self) -> impl Ord + use<> {
+        (!self.node.is_leaf(), self.node.size, self.node.weight, self.evidence)
+    }
+
+    /// The outermost of `candidates`, if the others are parts of it. Scalars are cast too freely
+    /// to contradict anything.
+    pub fn outermost<'a>(candidates: impl Iterator<Item = &'a Self> + Clone) -> Option<&'a Self> {
+        let outermost = candidates.clone().max_by_key(|candidate| candidate.rank())?;
+        let mut records = candidates.filter(|candidate| !candidate.node.is_leaf());
+        records.all(|record| outermost.contains(record)).then_some(outermost)
+    }
+
+    /// The strongest reading of an address, widened to what is known to surround it.
+    pub fn choose(candidates: &[Self]) -> Option<Self> {
+        let strongest = candidates.iter().map(|candidate| candidate.evidence).max()?;
+        let best = Self::outermost(candidates.iter().filter(|other| other.evidence == strongest))?;
+        // A later cast to a larger type may hold on one path only.
+        let is_trusted = |other: &Self| other.evidence > Evidence::Inferred;
+        let surrounds = |other: &&Self| match best.node.is_own_record() {
+            true => is_trusted(other) && other.contains(best),
+            false => other.contains(best) || best.node.is_leaf() && is_trusted(other),
+        };
+        let widest = Self::outermost(candidates.iter().filter(surrounds)).unwrap_or(best);
+
+        let agreeing = candidates
+            .iter()
+            .filter(|other| other.offset == widest.offset && other.node.is_same(&widest.node));
+        Some(Self {
+            many: agreeing.clone().any(|other| other.many),
+            name: agreeing.filter_map(|other| other.name.clone()).min(),
+            ..widest.clone()
+        })
+    }
+
+    /// What the pointer stored here points to, and the name that it goes by.
+    pub fn pointer(&self) -> Option<(Pointee, Option<Name>)> {
+        Some((self.node.pointee_at(self.offset)?, self.member_name()))
+    }
+
+    /// The name of the member here, or else of the whole.
+    pub fn member_name(&self) -> Option<Name> {
+        Name::of_member(&self.node, self.offset).or_else(|| self.name.clone())
+    }
+}

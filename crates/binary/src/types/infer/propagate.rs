@@ -1,0 +1,152 @@
+//! New claims from old, along a function's links.
+
+use super::Analysis;
+use super::claims::{Claim, Located, Name, Subject};
+use crate::types::Evidence;
+use crate::types::catalog::Pointee;
+use crate::types::flow::{Input, Link, RESULT_REGISTER, Symbol, Value};
+
+/// One round follows values forwards, the next sees what came around loops, and the last acts on
+/// any disagreement found there.
+const ROUNDS: usize = 3;
+
+/// The paths into a join disagree about a type.
+struct Conflict;
+
+impl Analysis<'_> {
+    pub(super) fn propagate(&mut self, entry: u64) {
+        self.claims_from_signatures(entry).into_iter().for_each(|claim| _ = self.claims.add(claim));
+        let mut handles = vec![None; self.flow.links.len()];
+        let mut conflicted = vec![false; self.flow.links.len()];
+        for round in 0..ROUNDS {
+            for (index, (at, link)) in self.flow.links.iter().enumerate() {
+                let derived =
+                    if conflicted[index] { Err(Conflict) } else { self.derive(*at, link, round) };
+                conflicted[index] = derived.is_err();
+                match (handles[index], derived.unwrap_or(None)) {
+                    (Some(handle), claim) => self.claims.revise(handle, claim),
+                    (None, claim) => handles[index] = claim.map(|claim| self.claims.add(claim)),
+                }
+            }
+        }
+    }
+
+    fn claims_from_signatures(&self, entry: u64) -> Vec<Claim> {
+        let mut claims = Vec::new();
+        let own = self.program.signature(entry);
+        let first = self.flow.graph.blocks[0].instructions.start;
+        for (register, pointee, name) in own.iter().flat_map(|own| &own.parameters) {
+            let value = Value::term(Symbol::Entry(*register), 1);
+            claims.extend(self.pointer(&value, *pointee, name.clone(), first, Evidence::Derived));
+        }
+        for &(at, ref link) in &self.flow.links {
+            let passed = |register, pointee| {
+                self.pointer(
+                    self.flow.register(at, register)?,
+                    pointee,
+                    None,
+                    at,
+                    Evidence::Inferred,
+                )
+            };
+            match *link {
+                Link::Return => {
+                    claims.extend(own.as_ref().and_then(|own| passed(RESULT_REGISTER, own.result?)))
+                }
+                Link::Call { target: Some(target), .. } => {
+                    let Some(callee) = self.program.signature(target) else { continue };
+                    let arguments = callee.parameters.iter();
+                    claims.extend(
+                        arguments.filter_map(|&(register, pointee, _)| passed(register, pointee)),
+                    );
+                    let result = Value::term(Symbol::Result(at as u32, RESULT_REGISTER), 1);
+                    claims.extend(
+                        callee
+                            .result
+                            .and_then(|to| self.pointer(&result, to, None, at, Evidence::Derived)),
+                    );
+                }
+                _ => {}
+            }
+        }
+        claims
+    }
+
+    fn derive(&self, at: usize, link: &Link, round: usize) -> Result<Option<Claim>, Conflict> {
+        let values = &self.flow.values;
+        let through = |address, value, at, limit: Evidence| {
+            let cell = self.locate(&values[address], at, 8)?;
+            let (pointee, name) = cell.pointer()?;
+            self.pointer(&values[value], pointee, name, at, cell.evidence.min(limit))
+        };
+        Ok(match *link {
+            Link::Load { address, value } => through(address, value, at, Evidence::Derived),
+            // A variable's location in the frame starts after the store that puts it there.
+            Link::Store { address, value } if values[address].has(self.flow.stack()) => {
+                let after = (at + 1).min(self.flow.before.len() - 1);
+                through(address, value, after, Evidence::Derived)
+            }
+            Link::Store { address, value } => through(address, value, at, Evidence::Inferred),
+            Link::Choice { value, ref inputs } => self.common_type(inputs, round)?.map(|common| {
+                let start = values[value].clone().offset((common.offset as i64).wrapping_neg());
+                claim(
+                    start,
+                    Subject::Object(common.node, common.many),
+                    common.name,
+                    at,
+                    common.evidence,
+                )
+            }),
+            Link::Call { .. } | Link::Return => None,
+        })
+    }
+
+    /// The type that every one of `inputs` points into, leaving aside null and the unknown.
+    fn common_type(&self, inputs: &[Input], round: usize) -> Result<Option<Located>, Conflict> {
+        let (mut known, mut evidence) = (Vec::new(), Evidence::Derived);
+        for input in inputs {
+            let value = &self.flow.values[input.value];
+            match self.locate(value, input.at, 0) {
+                Some(located) => known.push(located),
+                None if value.as_constant() == Some(0) || input.is_looped && round == 0 => {}
+                None => evidence = Evidence::Inferred,
+            }
+        }
+        let Some(innermost) =
+            known.iter().min_by_key(|located| (located.node.size, located.node.weight))
+        else {
+            return Ok(None);
+        };
+        if !known.iter().all(|located| located.contains(innermost)) {
+            return Err(Conflict);
+        }
+        // An index into one of its arrays would be lost.
+        Ok(known.iter().all(|located| located.strides.is_empty()).then(|| Located {
+            evidence: known.iter().map(|located| located.evidence).fold(evidence, Ord::min),
+            ..innermost.clone()
+        }))
+    }
+
+    /// Addresses in the frame are left to the variables there, which know when they end.
+    fn pointer(
+        &self,
+        value: &Value,
+        to: Pointee,
+        name: Option<Name>,
+        at: usize,
+        evidence: Evidence,
+    ) -> Option<Claim> {
+        (!value.has(self.flow.stack()))
+            .then(|| claim(value.clone(), Subject::Pointee(to), name, at, evidence))
+    }
+}
+
+fn claim(
+    start: Value,
+    subject: Subject,
+    name: Option<Name>,
+    at: usize,
+    evidence: Evidence,
+) -> Claim {
+    Claim { start, subject, name, spans: std::iter::once(at..at + 1).collect(), evidence }
+}

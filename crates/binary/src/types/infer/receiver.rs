@@ -1,0 +1,115 @@
+//! What becomes of a call's result, for when the call allocates.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Analysis;
+use super::claims::{Claim, Located, Name};
+use crate::types::catalog::Node;
+use crate::types::flow::{Link, RESULT_REGISTER, Symbol, Value, argument_registers};
+
+/// How many joins a result is followed through: a retry, or a choice of allocator.
+const MAX_ALIASES: usize = 8;
+
+pub struct Receiver {
+    /// What the result is used as.
+    pub element: Option<Element>,
+    /// If the function returns the result, what it adds to it first.
+    pub returned: Option<u64>,
+    first_argument: Option<Located>,
+}
+
+#[derive(Clone)]
+pub struct Element {
+    pub node: Arc<Node>,
+    /// Where it starts, from the result.
+    pub offset: u64,
+    name: Option<Name>,
+}
+
+impl Element {
+    /// The variable or member that points to it.
+    pub fn variable(&self) -> Option<String> {
+        Some(self.name.as_ref()?.text.to_string())
+    }
+}
+
+impl Receiver {
+    /// The variable or member that the first argument points into, if it is a `container`.
+    pub fn argument_of_type(&self, container: &str) -> Option<String> {
+        let argument = self.first_argument.as_ref()?;
+        argument.node.descend(argument.offset).find(|part| part.node.name == container)?;
+        Some(argument.member_name()?.text.to_string())
+    }
+}
+
+/// A symbol, and by how much it exceeds the result.
+type Alias = (Symbol, i64);
+
+impl Analysis<'_> {
+    pub(super) fn receivers(&self) -> FxHashMap<u64, Receiver> {
+        let mut joins = FxHashMap::<Symbol, Vec<Alias>>::default();
+        let mut returns = Vec::new();
+        let first_register =
+            argument_registers(self.flow.architecture).next().unwrap_or(RESULT_REGISTER);
+        for (at, link) in &self.flow.links {
+            match link {
+                Link::Choice { value, inputs } => {
+                    let Some(joined) = self.flow.values[*value].bases().next() else { continue };
+                    for input in inputs.iter().filter(|input| !input.is_looped) {
+                        let input = &self.flow.values[input.value];
+                        if let [(source, 1)] = *input.terms() {
+                            joins.entry(source).or_default().push((joined, input.constant));
+                        }
+                    }
+                }
+                Link::Return => returns.extend(self.flow.register(*at, RESULT_REGISTER)),
+                // As in `return memset(block, 0, size)`.
+                Link::Call { is_tail: true, .. } => {
+                    returns.extend(self.flow.register(*at, first_register))
+                }
+                _ => {}
+            }
+        }
+        let receiver = |at: usize| {
+            let mut aliases = vec![(Symbol::Result(at as u32, RESULT_REGISTER), 0i64)];
+            for next in 0..MAX_ALIASES {
+                let Some(&(symbol, excess)) = aliases.get(next) else { break };
+                let joined = joins.get(&symbol).into_iter().flatten().take(MAX_ALIASES);
+                aliases.extend(joined.map(|&(joined, more)| (joined, excess.wrapping_add(more))));
+            }
+            let argument = self.flow.register(at, first_register);
+            Receiver {
+                element: self.element(&aliases),
+                first_argument: argument.and_then(|value| self.locate(value, at, 0)),
+                returned: returns.iter().find_map(|value| offset_in_block(value, &aliases)),
+            }
+        };
+        self.calls().map(|at| (self.flow.graph.instructions[at].end(), receiver(at))).collect()
+    }
+
+    /// The first and largest type that is claimed to be in the block, unless another contradicts it.
+    fn element(&self, aliases: &[Alias]) -> Option<Element> {
+        let read = |claim: &Claim| {
+            let offset = offset_in_block(&claim.start, aliases)?;
+            Some(Element { node: self.node(claim)?, offset, name: claim.name.clone() })
+        };
+        let claims = aliases.iter().flat_map(|&(symbol, _)| self.claims.based_on(symbol));
+        let claimed: Vec<_> = claims.filter_map(read).collect();
+        let best = claimed.iter().min_by_key(|Element { node, offset, .. }| {
+            (node.is_bytes(), *offset, std::cmp::Reverse((node.size, node.weight)))
+        })?;
+        let rivals = claimed.iter().filter(|other| other.offset == best.offset);
+        let agrees =
+            |other: &Element| other.node.is_leaf() || best.node.contains(0, &other.node, 0);
+        let same = rivals.clone().filter(|other| other.node.is_same(&best.node));
+        let name = same.filter_map(|other| other.name.clone()).min();
+        rivals.into_iter().all(agrees).then(|| Element { name, ..best.clone() })
+    }
+}
+
+fn offset_in_block(value: &Value, aliases: &[Alias]) -> Option<u64> {
+    let offset = |&(symbol, excess): &Alias| value.offset_from(symbol)?.checked_add(excess);
+    aliases.iter().find_map(offset)?.try_into().ok()
+}

@@ -1,0 +1,59 @@
+//! The pointers that pass into and out of a function.
+
+use super::claims::Name;
+use crate::Language;
+use crate::dwarf::Die;
+use crate::instructions::Register;
+use crate::types::catalog::Pointee;
+use crate::types::flow::argument_registers;
+use crate::types::program::Program;
+
+pub struct Signature {
+    pub result: Option<Pointee>,
+    /// The parameters that the calling convention is certain to put in a register.
+    pub parameters: Vec<(Register, Pointee, Option<Name>)>,
+}
+
+impl Signature {
+    pub fn new(program: Program<'_>, function: Die<'_>, address: u64) -> Self {
+        // Only a symbol's name tells a clone such as `f.isra.0`, which has a convention of its own.
+        let symbol = program.binary.functions().find(address);
+        let is_clone =
+            symbol.is_none_or(|symbol| symbol.start != address || symbol.name.contains('.'));
+        let returned = program.catalog.type_of(function);
+        let is_rust = function.unit.language() == Language::Rust;
+        // A C++ class may be returned through a hidden pointer, however small it is.
+        let in_register =
+            returned.as_ref().filter(|node| node.is_leaf() || is_rust && node.size == 8);
+        let result = in_register.and_then(|node| node.pointee_at(0));
+        let follows_convention = !is_clone
+            && !is_rust
+            && function.inherited(gimli::DW_AT_external).is_some()
+            && returned.is_none_or(|node| node.is_leaf());
+        let parameters = follows_convention.then(|| parameters(program, function)).flatten();
+        Self { result, parameters: parameters.unwrap_or_default() }
+    }
+}
+
+/// Stops at the first parameter that is not an integer or a pointer.
+fn parameters(
+    program: Program<'_>,
+    function: Die<'_>,
+) -> Option<Vec<(Register, Pointee, Option<Name>)>> {
+    // An out-of-line copy of an inline function may list its parameters in any order.
+    let function = function.reference(gimli::DW_AT_abstract_origin).unwrap_or(function);
+    let declared = function
+        .children()
+        .take_while(|child| child.tag() != Some(gimli::DW_TAG_GNU_formal_parameter_pack));
+    let declared = declared.filter(|child| child.tag() == Some(gimli::DW_TAG_formal_parameter));
+    let integers = declared.map_while(|parameter| {
+        program.catalog.is_word(parameter.reference(gimli::DW_AT_type)?).then_some(parameter)
+    });
+    let pointers = integers.zip(argument_registers(program.binary.architecture()?)).filter_map(
+        |(parameter, register)| {
+            let name = Name::of_variable(parameter, 1);
+            Some((register, program.catalog.type_of(parameter)?.pointee_at(0)?, name))
+        },
+    );
+    Some(pointers.collect())
+}

@@ -1,0 +1,84 @@
+//! Which type and field an instruction touches, and which type an allocation holds.
+//!
+//! Optimised code keeps few of its variables, so DWARF alone names few accesses. `flow` works out
+//! how a function's addresses are computed, `catalog` reads types, and `infer` carries the types
+//! of the variables that remain along those computations. A function is analysed once, when it is
+//! first asked about. Where the evidence conflicts there is no answer.
+
+mod allocation;
+mod catalog;
+mod flow;
+mod infer;
+mod layout;
+mod memo;
+mod program;
+
+use std::sync::Arc;
+
+pub use allocation::Allocation;
+use catalog::Storage;
+pub use layout::{Field, Leaf, Repeat, Type};
+pub(crate) use program::Cache;
+use program::Program;
+
+use crate::{Binary, ElfAddress};
+
+/// What a memory instruction touches.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TypedAccess {
+    /// The outermost type that the address is known to be in, past arrays and library wrappers.
+    pub ty: Arc<Type>,
+    /// The offset of the access in that type. See [`Type::field_at`].
+    pub offset: u64,
+    /// Whether the object starts `offset` bytes before the address. If not, the access is to some
+    /// element of an array in the object, and `offset` is that of one such element.
+    pub exact: bool,
+    /// How many bytes are touched, if that is fixed.
+    pub width: Option<u64>,
+    /// The variable or member that is the object or points to it: `orders`.
+    pub variable: Option<String>,
+    /// How sure this is.
+    pub evidence: Evidence,
+}
+
+/// How the type of an address is known, from weakest to strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Evidence {
+    /// From what later happens to the pointer, from some of the paths that lead here, or by taking
+    /// the pointer for an array.
+    Inferred,
+    /// From where the pointer came from: a variable that has ended, a member or a call.
+    Derived,
+    /// From a variable that the debug information locates at this instruction.
+    Declared,
+}
+
+impl Binary {
+    /// What the memory instruction that starts at `address` touches.
+    pub fn typed_access(&self, address: ElfAddress) -> Option<TypedAccess> {
+        Program::of(self)?.summary(address)?.access(address)
+    }
+
+    /// The type of the static variable that starts at `address`. For an array it is the element's
+    /// type, so that an offset in the variable divides into an index and an offset for
+    /// [`Type::field_at`].
+    pub fn variable_type(&self, address: ElfAddress) -> Option<Arc<Type>> {
+        self.element_type(Storage::Address(address.0))
+    }
+
+    /// As [`Self::variable_type`], for the variable at `offset` in the thread-local block.
+    pub fn thread_local_type(&self, offset: u64) -> Option<Arc<Type>> {
+        self.element_type(Storage::ThreadLocal(offset))
+    }
+
+    /// What a heap block holds, from the return addresses of the calls that allocated it,
+    /// innermost first.
+    pub fn allocation(&self, return_addresses: &[ElfAddress]) -> Option<Allocation> {
+        allocation::find(Program::of(self)?, return_addresses)
+    }
+
+    fn element_type(&self, storage: Storage) -> Option<Arc<Type>> {
+        let catalog = Program::of(self)?.catalog;
+        Some(catalog.type_of(catalog.variable(storage, None)?)?.element().layout())
+    }
+}

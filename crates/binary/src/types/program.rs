@@ -1,0 +1,100 @@
+//! What the analysis of one function asks about the rest of the binary.
+
+use std::sync::{Arc, OnceLock};
+
+use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
+use rustc_hash::FxHashMap;
+
+use super::catalog::{self, Catalog};
+use super::flow::Surroundings;
+use super::infer::{Signature, Summary};
+use super::memo::Memo;
+use crate::dwarf::{Die, DieId};
+use crate::{Binary, ElfAddress};
+
+/// Functions whose result compilers use in place of the first argument.
+const RETURN_THEIR_ARGUMENT: [&str; 4] = ["memset", "memcpy", "memmove", "strcpy"];
+
+/// Everything that has been worked out about one binary's types.
+#[derive(Default)]
+pub(crate) struct Cache {
+    catalog: catalog::Cache,
+    summaries: Memo<DieId, Arc<OnceLock<Option<Arc<Summary>>>>>,
+    signatures: Memo<u64, Option<Arc<Signature>>>,
+    offset_table: OnceLock<FxHashMap<u64, u64>>,
+    stubs: OnceLock<FxHashMap<u64, u64>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Program<'a> {
+    pub binary: &'a Binary,
+    pub catalog: Catalog<'a>,
+}
+
+impl<'a> Program<'a> {
+    pub fn of(binary: &'a Binary) -> Option<Self> {
+        let catalog = Catalog { info: binary.debug_info()?, cache: &binary.types.catalog };
+        Some(Self { binary, catalog })
+    }
+
+    /// The analysis of the function that holds `address`.
+    pub fn summary(self, address: ElfAddress) -> Option<Arc<Summary>> {
+        let function = self.function(address)?;
+        let cell = self.binary.types.summaries.get_or_insert_with(function.id(), Arc::default);
+        cell.get_or_init(|| Summary::new(self, function).map(Arc::new)).clone()
+    }
+
+    /// What the function that starts at `address` takes and returns.
+    pub fn signature(self, address: u64) -> Option<Arc<Signature>> {
+        let stubs = self.binary.types.stubs.get_or_init(|| self.read_stubs());
+        let address = stubs.get(&address).copied().unwrap_or(address);
+        self.binary.types.signatures.get_or_insert_with(address, || {
+            let function = self.function(ElfAddress(address))?;
+            Some(Arc::new(Signature::new(self, function, address)))
+        })
+    }
+
+    fn function(self, address: ElfAddress) -> Option<Die<'a>> {
+        self.catalog.info.scopes(address).first().copied()
+    }
+
+    /// The stubs through which a shared library calls its own functions, and those functions.
+    fn read_stubs(self) -> FxHashMap<u64, u64> {
+        let functions = self.binary.functions();
+        let stubs: FxHashMap<_, _> = functions
+            .iter()
+            .filter_map(|stub| Some((stub.name.strip_suffix("@plt")?, stub.start)))
+            .collect();
+        functions
+            .iter()
+            .filter_map(|function| Some((*stubs.get(function.name)?, function.start)))
+            .collect()
+    }
+
+    /// The entries of the global offset table that lead into this binary.
+    fn read_offset_table(self) -> Option<FxHashMap<u64, u64>> {
+        let (file, table) = (self.binary.elf.object()?, &self.binary.elf.header(".got")?.addresses);
+        let symbols = file.dynamic_symbol_table();
+        let target = |relocation: object::Relocation| match relocation.target() {
+            RelocationTarget::Symbol(index) => {
+                let symbol = symbols.as_ref()?.symbol_by_index(index).ok()?;
+                symbol.is_definition().then(|| symbol.address())
+            }
+            _ => u64::try_from(relocation.addend()).ok(),
+        };
+        let entries = file.dynamic_relocations()?.filter(|(entry, _)| table.contains(entry));
+        Some(entries.filter_map(|(entry, relocation)| Some((entry, target(relocation)?))).collect())
+    }
+}
+
+impl Surroundings for Program<'_> {
+    fn linked_address(&self, address: u64) -> Option<u64> {
+        let read = || self.read_offset_table().unwrap_or_default();
+        self.binary.types.offset_table.get_or_init(read).get(&address).copied()
+    }
+
+    fn returns_argument(&self, address: u64) -> bool {
+        let name = self.binary.functions().find(address).map(|symbol| symbol.name);
+        name.is_some_and(|name| RETURN_THEIR_ARGUMENT.contains(&name.trim_end_matches("@plt")))
+    }
+}
