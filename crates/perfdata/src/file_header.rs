@@ -132,6 +132,19 @@ impl FileHeader {
             .map(|(feature, n)| (feature, self.data.end().saturating_add(n * Section::SIZE)))
     }
 
+    /// Whether the table, or as much as a cut has left of it, follows the data.
+    /// If something else does, the header's data size is out of date.
+    pub fn has_feature_table(&self, file: &[u8]) -> bool {
+        let largest_table = self.data.end()..=self.data.end().saturating_add(257 * Section::SIZE);
+        self.feature_table().any(|(_, entry)| match Section::read(file, entry, self.order) {
+            Some(section) if largest_table.contains(&section.offset) => true,
+            Some(section) => {
+                section.offset > entry && section.size > 0 && section.of(file).is_some()
+            }
+            None => entry == self.data.end(),
+        })
+    }
+
     pub fn has_feature(&self, feature: u32) -> bool {
         self.features[feature as usize / 64] >> (feature % 64) & 1 != 0
     }

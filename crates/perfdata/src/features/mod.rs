@@ -26,6 +26,7 @@ pub(crate) mod feature {
     pub const EVENT_NAMES: u32 = 12;
     pub const NUMA_TOPOLOGY: u32 = 14;
     pub const PMU_TYPES: u32 = 16;
+    pub const AUXTRACE_INDEX: u32 = 18;
     pub const CACHES: u32 = 20;
     pub const MEMORY_TOPOLOGY: u32 = 22;
     pub const DIRECTORY: u32 = 24;

@@ -17,6 +17,8 @@ impl Features {
         let at = &mut at;
         let text = |at: &mut Cursor| at.string().map(|text| (!text.is_empty()).then_some(text));
         match feature {
+            // perf leaves a section empty if it could not find out, and to end a pipe's features.
+            _ if at.rest.is_empty() => {}
             feature::HOSTNAME => self.hostname = text(at)?,
             feature::OS_RELEASE => self.os_release = text(at)?,
             feature::VERSION => self.perf_version = text(at)?,

@@ -74,10 +74,7 @@ impl Description {
             kind::HEADER_BUILD_ID => self.features.build_ids.push(parse_build_id(header, record)?),
             kind::HEADER_FEATURE => {
                 let feature = body.u64()?.try_into().ok()?;
-                // perf ends the list with an empty feature, whose number a later perf gave a use.
-                if !body.rest.is_empty() {
-                    self.features.read(feature, body, &mut self.events)?;
-                }
+                self.features.read(feature, body, &mut self.events)?;
             }
             kind::EVENT_UPDATE if body.u64()? == UPDATE_NAME => {
                 if let Some(layout) = records.layouts.by_id(body.u64()?) {

@@ -18,7 +18,7 @@ use crate::event::Layouts;
 use crate::features::feature;
 use crate::file_header::{FileHeader, PIPE_HEADER_SIZE, identify};
 use crate::record::frames;
-use crate::{Error, Event, Position, RecordHeader, Warning, kind};
+use crate::{Error, Event, Position, Warning, kind};
 
 /// The file of a directory that has the header.
 const MAIN_FILE: &str = "data";
@@ -161,22 +161,12 @@ impl Records {
 fn file_form(header: &FileHeader, file: Storage) -> Result<(Vec<Event>, Segment, Ending), Error> {
     let events = header.events(&file)?;
     let (len, stated_end) = (file.len() as u64, header.data.end());
-    let after = usize::try_from(stated_end).ok().and_then(|end| file.get(end..));
-    // The feature table begins with an offset in the file. Read as one, a record's header is huge.
-    let has_more_records = |after: &[u8]| match header.features == [0; 4] {
-        true => !after.is_empty(),
-        false => {
-            header.order.u64(after, 0) > Some(len)
-                && RecordHeader::frame(after, header.order)
-                    .is_some_and(|(h, _)| kind::is_known(h.kind))
-        }
-    };
-    let (end, ending) = match after {
-        None => (len, Ending::Cut),
-        Some(after) if header.data.size == 0 || has_more_records(after) => {
-            (len, Ending::Unfinished)
-        }
-        Some(_) => (stated_end, Ending::Whole),
+    let (end, ending) = if stated_end > len {
+        (len, Ending::Cut)
+    } else if header.data.size == 0 || stated_end < len && !header.has_feature_table(&file) {
+        (len, Ending::Unfinished)
+    } else {
+        (stated_end, Ending::Whole)
     };
     let records = header.data.offset.min(len) as usize..end as usize;
     Ok((events, Segment { storage: file, records, origin: Position::default() }, ending))

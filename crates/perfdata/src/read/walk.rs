@@ -62,6 +62,9 @@ impl Walker<'_> {
             if at < range.end {
                 let end = self.segment.records.end;
                 let next = self.find_record(at + 1..end).unwrap_or(end);
+                if next < end {
+                    at = self.withdraw_suspect(at, &mut found).unwrap_or(at);
+                }
                 found.gaps.push((self.location(at), next - at));
                 at = next;
             }
@@ -133,10 +136,10 @@ impl Walker<'_> {
         at: usize,
         found: &mut Findings,
     ) -> Option<u32> {
+        self.is_size_believable(header, at..at + record.len()).then_some(())?;
         let here = self.location(at);
         match header.kind {
             kind::SAMPLE => {
-                self.is_size_believable(at..at + record.len()).then_some(())?;
                 if self.layouts.sample(record).is_some() {
                     return Some(1);
                 }
@@ -167,12 +170,35 @@ impl Walker<'_> {
         Some(0)
     }
 
-    /// A sample that its fields do not fill exactly may have a damaged size. If so, it leads to no
-    /// record, or it has swallowed some.
-    fn is_size_believable(&self, sample: Range<usize>) -> bool {
-        let rest = &self.segment.bytes()[sample.end..];
-        let leads_on = RecordHeader::read(rest, self.layouts.order).is_none_or(is_possible);
-        leads_on && !sample.step_by(8).skip(1).any(|inside| self.is_convincing(inside))
+    /// A record whose size is damaged swallows samples or, if it is one, leads to no record.
+    fn is_size_believable(&self, header: RecordHeader, record: Range<usize>) -> bool {
+        let leads_on = self.header(record.end).is_none_or(is_possible);
+        let is_sample = |at| self.header(at).is_some_and(|inner| inner.kind == kind::SAMPLE);
+        let swallows =
+            || record.step_by(8).skip(1).any(|at| is_sample(at) && self.is_convincing(at));
+        match header.kind {
+            kind::SAMPLE => leads_on && !swallows(),
+            kind::MMAP..kind::HEADER_ATTR | kind::FINISHED_ROUND => !swallows(),
+            // These can carry anything, so what they hold proves nothing by itself.
+            _ => leads_on || !swallows(),
+        }
+    }
+
+    /// Damage that has reached the first bytes of a record probably began in the one before, and
+    /// one wild latency would distort a whole report. Takes that record back if it is a sample.
+    fn withdraw_suspect(&self, damage: usize, found: &mut Findings) -> Option<usize> {
+        self.header(damage).filter(|header| !kind::is_known(header.kind))?;
+        let chunk = found.chunks.last_mut().filter(|chunk| chunk.range.end == damage)?;
+        let records = frames(&self.segment.bytes()[chunk.range.clone()], self.layouts.order);
+        let (_, last) = records.last().filter(|(header, _)| header.kind == kind::SAMPLE)?;
+        self.layouts.sample(last)?;
+        chunk.samples = chunk.samples.checked_sub(1)?;
+        chunk.range.end -= last.len();
+        Some(chunk.range.end)
+    }
+
+    fn header(&self, at: usize) -> Option<RecordHeader> {
+        RecordHeader::read(&self.segment.bytes()[at..], self.layouts.order)
     }
 
     fn location(&self, offset: usize) -> Location {

@@ -18,6 +18,8 @@ use crate::{Event, Features, Layout, Record, SampleFields, Timed, kind};
 use compress::Compressor;
 
 const ORDER: ByteOrder = ByteOrder::NATIVE;
+/// Of an AUXTRACE record, without its payload.
+const AUXTRACE_SIZE: u64 = 48;
 
 /// Whether records are compressed, as by `perf record -z`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +43,8 @@ pub struct Writer<W> {
     /// Records as they will be in the file.
     ready: Vec<u8>,
     compressor: Option<Compressor>,
+    /// The offset of each AUXTRACE record, by which perf finds traces ahead of other records.
+    traces: Vec<u64>,
 }
 
 impl<W: Write + Seek> Writer<W> {
@@ -65,7 +69,8 @@ impl<W: Write + Seek> Writer<W> {
         let layouts = events.iter().map(|event| Layout::new(&event.attr)).collect();
         let compressor = (compression == Compression::Zstd).then(Compressor::new).transpose()?;
         let events = events.to_vec();
-        let mut writer = Self { file, header, events, layouts, features, ready, compressor };
+        let mut writer =
+            Self { file, header, events, layouts, features, ready, compressor, traces: Vec::new() };
         writer.flush()?;
         Ok(writer)
     }
@@ -80,6 +85,9 @@ impl<W: Write + Seek> Writer<W> {
     /// Adds any other record.
     pub fn record(&mut self, timed: &Timed<Record>) {
         let id = self.id_of(timed.event);
+        if matches!(timed.record, Record::Auxtrace(_)) {
+            self.traces.push(self.header.data.end() + self.ready.len() as u64);
+        }
         let out = match &mut self.compressor {
             // perf reads a trace from the file itself, so neither it nor its description can be
             // compressed.
@@ -138,6 +146,11 @@ impl<W: Write + Seek> Writer<W> {
         let mut sections = encode_sections(&self.features, &self.events);
         if let Some(compressor) = &self.compressor {
             compressor.describe(&mut sections);
+        }
+        if !self.traces.is_empty() {
+            let mut index = ORDER.encoder(sections.entry(feature::AUXTRACE_INDEX).or_default());
+            index.u64(self.traces.len() as u64);
+            self.traces.iter().for_each(|&offset| _ = index.u64(offset).u64(AUXTRACE_SIZE));
         }
         // A file with no feature at all would look unfinished.
         sections.entry(feature::COMMAND_LINE).or_insert_with(|| vec![0; 4]);

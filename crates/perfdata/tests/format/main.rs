@@ -1,0 +1,12 @@
+//! Tests of the crate as its users see it.
+
+mod additions;
+mod against_perf;
+mod bad_days;
+mod built;
+mod fixtures;
+mod forms;
+mod properties;
+mod real_recordings;
+mod sample_fields;
+mod writing;

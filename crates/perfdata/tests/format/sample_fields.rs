@@ -1,0 +1,135 @@
+//! Each field of a sample, and the two that reach beyond their own record.
+
+use linesight_perfdata::{Branch, CpuMode, SampleType as S, Weight};
+
+use crate::built::*;
+use crate::fixtures::samples;
+
+const KERNEL: u64 = -128_i64 as u64;
+const USER: u64 = -512_i64 as u64;
+const DEFERRED: u64 = -640_i64 as u64;
+
+#[test]
+fn every_field_at_once() {
+    for bytes in BOTH_ORDERS {
+        let event = Event {
+            sample_type: S::all() - S::WEIGHT,
+            read_format: 0b11111,
+            branch_sample_type: 1 << 17 | 1 << 19,
+            registers: 0b1010,
+            ids: vec![1],
+            ..Event::default()
+        };
+        let mispredicted_after_9_cycles = if bytes.big { 1 << 63 | 9 << 44 } else { 1 | 9 << 4 };
+        let recording = bytes
+            .record(9, 1 | 1 << 14, |body| {
+                (body
+                    .words(&[1, 2])
+                    .halves(&[3, 4])
+                    .words(&[5, 6, 1, 7])
+                    .halves(&[8, 0])
+                    .words(&[9]))
+                .words(&[2, 100, 100, 10, 1, 0, 20, 2, 0])
+                .words(&[2, 11, 12])
+                .halves(&[4])
+                .raw(b"abcd")
+                .words(&[1, 0, 13, 14, mispredicted_after_9_cycles, 0])
+                .words(&[2, 15, 16])
+                .words(&[16])
+                .raw(b"stack...unfilled")
+                .words(&[8, 17 | 18 << 32 | 19 << 48, 20, 21])
+                .words(&[2, 22, 23])
+                .words(&[24, 25, 26, 27, 8])
+                .raw(b"auxbytes")
+            })
+            .read(&[event]);
+        assert_eq!(recording.warnings(), []);
+        let s = samples(&recording).next().unwrap();
+        assert_eq!((s.mode(), s.exact_ip()), (CpuMode::Kernel, true));
+        assert_eq!([s.pid(), s.tid(), s.cpu()], [3, 4, 8].map(Some));
+        let head = [s.id(), s.ip(), s.time(), s.address(), s.stream_id(), s.period()];
+        assert_eq!(head, [1, 2, 5, 6, 7, 9].map(Some));
+        assert!(s.callchain().eq([11, 12]));
+        assert!(s.branches().eq([Branch { from: 13, to: 14, mispredicted: true, cycles: 9 }]));
+        let registers = s.user_registers().unwrap();
+        assert_eq!([0, 1, 3, 64].map(|n| registers.get(n)), [None, Some(15), Some(16), None]);
+        assert!(s.interrupt_registers().unwrap().values.eq([22, 23]));
+        assert_eq!(
+            [s.raw(), s.user_stack(), s.aux()],
+            [&b"abcd"[..], b"stack...", b"auxbytes"].map(Some)
+        );
+        assert_eq!(s.weight(), Some(Weight { latency: 17, instruction_latency: 18, third: 19 }));
+        assert_eq!([s.data_src(), s.transaction()], [20, 21].map(Some));
+        let pages = [s.physical_address(), s.cgroup(), s.data_page_size(), s.code_page_size()];
+        assert_eq!(pages, [24, 25, 26, 27].map(Some));
+        assert!(recording.counters(&recording.chunks()[0]).advance(&s).eq([(0, 10)]));
+    }
+}
+
+#[test]
+fn a_kernel_thread_has_no_registers_or_stack() {
+    let event = Event { registers: 0xff, ..Event::with(S::REGS_USER | S::STACK_USER | S::WEIGHT) };
+    let recording = LITTLE.record(9, 1, |body| body.words(&[0, 0, 1 << 40])).read(&[event]);
+    let sample = samples(&recording).next().unwrap();
+    assert!(sample.user_registers().is_none() && sample.user_stack().is_none());
+    assert_eq!(sample.weight().unwrap().latency, 1 << 40);
+    assert_eq!((sample.ip(), sample.tid(), sample.period()), (None, None, Some(4001)));
+}
+
+/// Enough records that nobody reads to push what follows into another chunk.
+fn filler(bytes: Bytes) -> Bytes {
+    (0..40).fold(bytes, |bytes, _| bytes.record(82, 0, |body| body.raw(&[0; 60_000])))
+}
+
+fn steps(bytes: &Bytes, events: &[Event]) -> Vec<Vec<(usize, u64)>> {
+    let recording = bytes.read(events);
+    let mut all = Vec::new();
+    for chunk in recording.chunks() {
+        let mut counters = recording.counters(chunk);
+        all.extend(recording.samples(chunk).map(|sample| counters.advance(&sample).collect()));
+    }
+    all
+}
+
+#[test]
+fn group_reads_give_steps_across_chunks() {
+    let event = |id| Event { read_format: 0b1100, ids: vec![id], ..Event::with(S::ID | S::READ) };
+    let sample = |bytes: Bytes, a, b| bytes.record(9, 2, |body| body.words(&[1, 2, a, 1, b, 2]));
+    let bytes = sample(filler(filler(sample(sample(LITTLE, 10, 5), 30, 5))), 60, 9);
+    let expected = [vec![(0, 10), (1, 5)], vec![(0, 20)], vec![(0, 30), (1, 4)]];
+    assert_eq!(steps(&bytes, &[event(1), event(2)]), expected);
+}
+
+#[test]
+fn an_inherited_counter_has_a_total_for_each_thread() {
+    let event =
+        Event { read_format: 0b101, flags: vec![1], ids: vec![1], ..Event::with(S::TID | S::READ) };
+    let sample = |bytes: Bytes, (tid, total)| {
+        bytes.record(9, 2, |b| b.halves(&[7, tid]).words(&[total, 99, 1]))
+    };
+    let bytes = [(7, 100), (8, 10), (7, 150)].into_iter().fold(LITTLE, sample);
+    assert_eq!(steps(&bytes, &[event]), [[(0, 100)], [(0, 10)], [(0, 50)]]);
+}
+
+#[test]
+fn deferred_callchains_are_joined_near_and_far() {
+    for bytes in BOTH_ORDERS {
+        let sample = |bytes: Bytes, (tid, cookie)| {
+            bytes.record(9, 1, |body| {
+                body.halves(&[7, tid]).words(&[4, KERNEL, 1, DEFERRED, cookie])
+            })
+        };
+        let rest = |bytes: Bytes, tid, cookie, ip| {
+            bytes.record(22, 2, |body| body.words(&[cookie, 1, ip]).halves(&[7, tid]))
+        };
+        let bytes = [(7, 50), (8, 50), (7, 51)].into_iter().fold(bytes, sample);
+        let bytes = rest(filler(rest(bytes, 7, 50, 0xa)), 8, 50, 0xb);
+        let recording =
+            bytes.read(&[Event { flags: vec![18], ..Event::with(S::TID | S::CALLCHAIN) }]);
+        let chunk = &recording.chunks()[0];
+        let callchains = recording.callchains(chunk);
+        let chains: Vec<Vec<_>> =
+            recording.samples(chunk).map(|s| callchains.of(&s).collect()).collect();
+        assert_eq!(chains, [&[KERNEL, 1, USER, 0xa][..], &[KERNEL, 1, USER, 0xb], &[KERNEL, 1]]);
+    }
+}
