@@ -5,6 +5,7 @@
 
 pub(crate) mod envelope;
 pub mod heap;
+pub mod machine;
 pub mod timer;
 
 use std::borrow::Cow;

@@ -33,7 +33,7 @@ impl Features {
             feature::LINE_SIZE => self.line_size = Some(at.u32()?),
             feature::EVENT_NAMES => name_events(at, events)?,
             feature::NUMA_TOPOLOGY => self.numa_nodes = at.list(numa_node)?,
-            feature::MEMORY_TOPOLOGY if at.u64()? == VERSION.into() => {
+            feature::MEMORY_TOPOLOGY if at.u64()? == u64::from(VERSION) => {
                 let block_size = at.u64()?;
                 let nodes = (0..at.u64()?).map(|_| memory_node(at)).collect::<Option<_>>()?;
                 self.memory_topology = Some(MemoryTopology { block_size, nodes });
