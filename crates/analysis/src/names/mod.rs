@@ -1,0 +1,181 @@
+//! From runtime addresses to code and data.
+//!
+//! Finding a [`Code`] or a [`Place`] is a few searches with no allocation, so it is done for each
+//! sample. Each has a cheap [`Identity`]; its name is worked out once per identity.
+
+mod code;
+mod kernel;
+mod module;
+mod place;
+
+use std::sync::{Arc, OnceLock};
+
+pub use code::{Code, SourceLine};
+use kernel::Kernel;
+use linesight_binary::{FileOffset, Finder};
+use linesight_perfdata::Recording;
+use module::Image;
+pub use module::Module;
+pub use place::Place;
+
+use crate::timeline::{FileId, Mapping, Snapshot, Timeline};
+
+/// Stands in for a name while samples are counted: equal identities have equal names.
+pub type Identity = u128;
+
+/// An identity from two words.
+#[inline]
+pub fn identity(high: u64, low: u64) -> Identity {
+    u128::from(high) << 64 | u128::from(low)
+}
+
+/// The identity of a sequence. Two sequences collide with a chance of about 2^-128.
+#[inline]
+pub fn extended(sequence: Identity, next: Identity) -> Identity {
+    const ODD: u128 = 0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645;
+    let mixed = (sequence ^ next).wrapping_add(1).wrapping_mul(ODD);
+    mixed ^ mixed >> 64
+}
+
+/// More missing binaries than this are counted rather than listed.
+const LISTED_FAILURES: usize = 3;
+
+/// One address space at one time.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    space: Snapshot,
+    time: u64,
+}
+
+/// Names the addresses of one recording.
+pub struct Names {
+    pub timeline: Timeline,
+    /// One for each of the timeline's files.
+    modules: Vec<Module>,
+    /// One for each of the timeline's mappings, filled for those of code.
+    images: Vec<OnceLock<Option<Image>>>,
+    kernel: Arc<Kernel>,
+    kernel_start: u64,
+}
+
+impl Names {
+    pub fn of(recording: &Recording, finder: &Finder) -> Self {
+        let timeline = Timeline::of(recording);
+        let kernel = Arc::new(Kernel::of(recording.features(), &timeline));
+        let files = (0..).map(FileId).zip(timeline.files());
+        let arch = recording.features().arch.as_deref().unwrap_or_default();
+        let narrow = arch.ends_with("86") || arch.starts_with("armv");
+        Self {
+            modules: files.map(|(id, file)| Module::new(id, file, finder, &kernel)).collect(),
+            images: timeline.mappings().iter().map(|_| OnceLock::new()).collect(),
+            kernel_start: if narrow { 0xc000_0000 } else { 1 << 63 },
+            kernel,
+            timeline,
+        }
+    }
+
+    #[inline]
+    pub fn moment(&self, pid: u32, time: u64) -> Moment {
+        Moment { space: self.timeline.space(pid, time), time }
+    }
+
+    /// The address decides, not the CPU's mode: the kernel reads user memory, and a precise sample
+    /// can be delivered after the mode has changed.
+    #[inline]
+    pub fn mapping(&self, moment: Moment, address: u64) -> Option<&Mapping> {
+        self.timeline.find(moment.space, address).or_else(|| {
+            let in_kernel = address >= self.kernel_start;
+            in_kernel.then(|| self.timeline.find_in_kernel(address, moment.time)).flatten()
+        })
+    }
+
+    #[inline]
+    pub fn code(&self, moment: Moment, ip: u64) -> Option<Code<'_>> {
+        let mapping = self.mapping(moment, ip)?;
+        let module = self.module(mapping);
+        let address = match self.image(mapping) {
+            _ if module.is_absolute() => ip,
+            Some((owner, image)) if owner.id == module.id => ip.wrapping_sub(image.bias),
+            _ => mapping.offset_of(ip),
+        };
+        Some(Code { module, address })
+    }
+
+    #[inline]
+    pub fn place(&self, moment: Moment, address: u64) -> Option<Place<'_>> {
+        let Some(mapping) = self.timeline.find(moment.space, address) else {
+            if address >= self.kernel_start {
+                return Some(self.kernel_variable(address).unwrap_or(Place::Kernel));
+            }
+            // A recording without data mappings still shows where each binary's code is.
+            return self.static_data(self.timeline.code_below(moment.space, address)?, address);
+        };
+        let module = self.module(mapping);
+        let is_binary = self.timeline.holds_code(mapping.file) && !module.is_absolute();
+        // Some linkers put constants below the code, where only the file offset finds them.
+        let by_offset = || {
+            let own = module.address_of(FileOffset(mapping.offset_of(address)))?;
+            Some(Self::in_binary(module, mapping, address, own.0))
+        };
+        let place = self.static_data(mapping, address).or_else(|| is_binary.then(by_offset)?);
+        Some(place.unwrap_or(Place::Mapped { module, mapping }))
+    }
+
+    /// Why names are missing, for the binaries that samples have needed so far.
+    pub fn warnings(&self) -> Vec<String> {
+        let failures = self.modules.iter().filter_map(Module::failure);
+        let mut warnings: Vec<String> = failures.map(ToString::to_string).collect();
+        warnings.sort_unstable();
+        warnings.dedup();
+        if warnings.len() > LISTED_FAILURES + 1 {
+            let more = warnings.drain(LISTED_FAILURES..).len();
+            warnings.push(format!("{more} more binaries give no names"));
+        }
+        warnings.extend(self.kernel.failure().map(ToString::to_string));
+        warnings
+    }
+
+    #[inline]
+    pub fn module(&self, mapping: &Mapping) -> &Module {
+        &self.modules[mapping.file.0 as usize]
+    }
+
+    /// The binary that `mapping` belongs to or follows.
+    #[inline]
+    fn image(&self, mapping: &Mapping) -> Option<(&Module, &Image)> {
+        let code = self.timeline.mapping(mapping.code?);
+        let module = self.module(code);
+        let image = self.images[code.id.0 as usize].get_or_init(|| module.image(code));
+        Some((module, image.as_ref()?))
+    }
+
+    /// Zeroed variables lie in a mapping that the kernel calls anonymous or heap, so the binary's
+    /// own extent decides.
+    #[inline]
+    fn static_data<'a>(&'a self, mapping: &'a Mapping, address: u64) -> Option<Place<'a>> {
+        let (module, image) = self.image(mapping)?;
+        let own = address.wrapping_sub(image.bias);
+        image.extent.contains(&address).then(|| Self::in_binary(module, mapping, address, own))
+    }
+
+    fn kernel_variable(&self, address: u64) -> Option<Place<'_>> {
+        let module = &self.modules[self.kernel.image?.0 as usize];
+        let symbol = module.variable(address)?;
+        Some(Place::Variable { module, symbol, start: symbol.start })
+    }
+
+    #[inline]
+    fn in_binary<'a>(
+        module: &'a Module,
+        mapping: &'a Mapping,
+        address: u64,
+        own: u64,
+    ) -> Place<'a> {
+        match module.variable(own) {
+            Some(symbol) => {
+                Place::Variable { module, symbol, start: address.wrapping_sub(own - symbol.start) }
+            }
+            None => Place::Constants { module, mapping },
+        }
+    }
+}

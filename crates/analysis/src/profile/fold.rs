@@ -1,0 +1,94 @@
+//! The one way to read samples: a parallel fold over the mapped file.
+
+use std::panic::resume_unwind;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use rayon::prelude::*;
+
+use super::{Located, Profile};
+use crate::query::{Condition, Filter};
+
+/// A summary of samples that can be built in parts.
+///
+/// Which part sees which samples, and in what order, is arbitrary and must not affect the result.
+pub trait Fold<'a>: Send {
+    fn add(&mut self, at: &Located<'_, 'a>);
+    fn merge(&mut self, other: Self);
+}
+
+/// Two summaries in one pass.
+impl<'a, A: Fold<'a>, B: Fold<'a>> Fold<'a> for (A, B) {
+    #[inline]
+    fn add(&mut self, at: &Located<'_, 'a>) {
+        self.0.add(at);
+        self.1.add(at);
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.0.merge(other.0);
+        self.1.merge(other.1);
+    }
+}
+
+/// Passes on only the samples that a query is about.
+pub struct Selected<F> {
+    filter: Filter,
+    pub inner: F,
+}
+
+impl<F> Selected<F> {
+    pub fn new(conditions: &[Condition], inner: F) -> Self {
+        Self { filter: Filter::new(conditions), inner }
+    }
+}
+
+impl<'a, F: Fold<'a>> Fold<'a> for Selected<F> {
+    #[inline]
+    fn add(&mut self, at: &Located<'_, 'a>) {
+        // Samples of other instructions are counted apart, unless there is nothing else to show.
+        let counts = at.sample.access.op.is_some() || !at.profile.sampling.has_accesses;
+        if counts && self.filter.passes(at) {
+            self.inner.add(at);
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.inner.merge(other.inner);
+    }
+}
+
+impl Profile {
+    /// Feeds every sample to summaries made by `start`, one per thread, and merges them.
+    pub(crate) fn fold<'a, F: Fold<'a>>(&'a self, start: impl Fn() -> F + Sync) -> F {
+        let (parts, next) = (self.parts(), AtomicUsize::new(0));
+        let work = || {
+            let mut fold = start();
+            let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            for part in claimed.take_while(|&part| part < parts) {
+                self.for_each_sample(part, |sample| fold.add(&self.locate(sample)));
+            }
+            fold
+        };
+        if parts <= 1 {
+            return work();
+        }
+        // Threads of our own: a pool's thread that waits for a name being loaded could steal more
+        // of this fold, and wait for itself.
+        let folds: Vec<F> = thread::scope(|scope| {
+            let helpers = parts.min(rayon::current_num_threads()) - 1;
+            let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(work)).collect();
+            let own = work();
+            let joined = helpers.into_iter().map(|helper| helper.join());
+            joined
+                .map(|fold| fold.unwrap_or_else(|panic| resume_unwind(panic)))
+                .chain([own])
+                .collect()
+        });
+        let merged = folds.into_par_iter().reduce_with(|mut fold, other| {
+            fold.merge(other);
+            fold
+        });
+        merged.unwrap_or_else(start)
+    }
+}

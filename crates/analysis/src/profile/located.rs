@@ -1,0 +1,118 @@
+//! A sample in its process at its moment.
+
+use std::cell::OnceCell;
+
+use linesight_hardware::ibs;
+use linesight_perfdata::additions::timer::Detail;
+use linesight_perfdata::{CONTEXT_MAX, CpuMode};
+use std::sync::Arc;
+
+use super::{Profile, Sample, Source};
+use crate::names::{Code, Module, Moment, Place};
+
+/// Looks up what a sample touched, on demand and at most once, however many keys ask.
+pub struct Located<'s, 'a> {
+    pub profile: &'a Profile,
+    pub sample: &'s Sample<'a>,
+    moment: OnceCell<Option<Moment>>,
+    code: OnceCell<Option<Code<'a>>>,
+    place: OnceCell<Option<Place<'a>>>,
+}
+
+impl Profile {
+    #[inline]
+    pub(crate) fn locate<'s, 'a>(&'a self, sample: &'s Sample<'a>) -> Located<'s, 'a> {
+        let (moment, code, place) = Default::default();
+        Located { profile: self, sample, moment, code, place }
+    }
+}
+
+impl<'a> Located<'_, 'a> {
+    /// A sample without a time sees the final state.
+    #[inline]
+    fn time(&self) -> u64 {
+        self.sample.time.unwrap_or(u64::MAX)
+    }
+
+    /// A guest's addresses belong to no address space that the recording describes.
+    #[inline]
+    pub fn moment(&self) -> Option<Moment> {
+        *self.moment.get_or_init(|| {
+            let guest = matches!(self.sample.mode, CpuMode::GuestKernel | CpuMode::GuestUser);
+            let pid = self.sample.pid.unwrap_or(u32::MAX);
+            (!guest).then(|| self.profile.names.moment(pid, self.time()))
+        })
+    }
+
+    /// The sampled instruction.
+    #[inline]
+    pub fn code(&self) -> Option<Code<'a>> {
+        *self.code.get_or_init(|| self.profile.names.code(self.moment()?, self.sample.ip))
+    }
+
+    /// What holds the data.
+    #[inline]
+    pub fn place(&self) -> Option<&Place<'a>> {
+        let find = || self.profile.names.place(self.moment()?, self.sample.address()?);
+        self.place.get_or_init(find).as_ref()
+    }
+
+    /// The file, or the kernel's name for the mapping, that holds the data.
+    pub fn mapping(&self) -> Option<&'a Module> {
+        let names = &self.profile.names;
+        Some(names.module(names.mapping(self.moment()?, self.sample.address()?)?))
+    }
+
+    /// The sampled instruction, then each call that led to it.
+    #[inline]
+    pub fn stack(&self) -> impl Iterator<Item = Option<Code<'a>>> {
+        let moment = self.moment();
+        // A chain has a marker before its kernel part and before its user part. The address after
+        // a marker is where the CPU stopped; the others are return addresses, just past a call.
+        let frames = self.sample.callchain().scan(true, |stopped, address| {
+            let is_frame = address < CONTEXT_MAX && address != 0;
+            let frame = is_frame.then(|| address - u64::from(!*stopped));
+            *stopped = !is_frame;
+            Some(frame)
+        });
+        // A precise sample's own address is better than the chain's first, which has skidded.
+        let callers = frames.flatten().skip(1).map(move |ip| self.profile.names.code(moment?, ip));
+        std::iter::once(self.code()).chain(callers)
+    }
+
+    #[inline]
+    pub fn thread_name(&self) -> Option<&'a Arc<str>> {
+        let name = |id: Option<u32>| self.profile.names.timeline.thread_name(id?, self.time());
+        name(self.sample.tid).or_else(|| name(self.sample.pid))
+    }
+
+    pub fn event_name(&self) -> Option<&'a str> {
+        self.profile.recording.events().get(usize::from(self.sample.event))?.name.as_deref()
+    }
+
+    /// What the timer learned beyond an ordinary sample's fields.
+    #[inline]
+    pub fn timer_detail(&self) -> Option<Detail<'a>> {
+        self.profile.sampling.source.measures_time().then(|| Detail::parse(self.sample.raw()?))?
+    }
+
+    #[inline]
+    fn ibs_details(&self) -> Option<ibs::Details> {
+        (self.profile.sampling.source == Source::Ibs).then(|| ibs::details(self.sample.raw()?))?
+    }
+
+    /// The bytes accessed.
+    #[inline]
+    pub fn width(&self) -> Option<u16> {
+        match self.timer_detail() {
+            Some(detail) => detail.blamed.map(|blamed| blamed.width).filter(|&width| width > 0),
+            None => self.ibs_details()?.width.map(u16::from),
+        }
+    }
+
+    #[inline]
+    pub fn page_size(&self) -> Option<u64> {
+        let recorded = self.sample.record.and_then(|record| record.data_page_size());
+        recorded.filter(|&size| size > 0).or_else(|| self.ibs_details()?.page_size)
+    }
+}

@@ -1,0 +1,75 @@
+//! A recording made ready for queries: its samples, with the means to name them.
+
+mod clock;
+mod fold;
+mod located;
+mod machine;
+mod sample;
+mod sampling;
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use clock::Clock;
+pub use clock::Span;
+pub use fold::{Fold, Selected};
+use linesight_binary::{Finder, Search};
+use linesight_perfdata::Recording;
+use linesight_perfdata::additions::machine::Machine as Noted;
+pub use located::Located;
+use machine::Machine;
+pub use sample::Sample;
+pub use sampling::{Sampling, Source};
+
+use crate::Error;
+use crate::names::Names;
+
+/// One recording. Opening it reads the side band; samples and binaries wait for a query.
+pub struct Profile {
+    pub(crate) recording: Recording,
+    pub(crate) names: Names,
+    pub(crate) machine: Machine,
+    pub(crate) sampling: Sampling,
+    /// What our own recorder wrote down.
+    noted: Option<Noted>,
+    clock: OnceLock<Clock>,
+}
+
+impl Profile {
+    /// Opens a perf.data file or directory, whose binaries are looked for as `search` says.
+    pub fn open(path: &Path, search: Search) -> Result<Self, Error> {
+        Ok(Self::new(Recording::open(path)?, search))
+    }
+
+    /// Reads a recording from a pipe.
+    pub fn read(reader: impl Read, search: Search) -> Result<Self, Error> {
+        Ok(Self::new(Recording::from_reader(reader)?, search))
+    }
+
+    fn new(recording: Recording, search: Search) -> Self {
+        let noted = Noted::read(&recording);
+        Self {
+            names: Names::of(&recording, &Finder::new(search)),
+            machine: Machine::of(&recording, noted.as_ref()),
+            sampling: Sampling::of(&recording, noted.as_ref()),
+            noted,
+            clock: OnceLock::new(),
+            recording,
+        }
+    }
+
+    /// The profiled command. perf stores only its own command line, which may end with it.
+    pub(crate) fn command(&self) -> Option<String> {
+        let words = match &self.noted {
+            Some(noted) => &noted.command[..],
+            None => self.recording.features().command_line.splitn(2, |word| word == "--").nth(1)?,
+        };
+        (!words.is_empty()).then(|| words.join(" "))
+    }
+
+    /// What is wrong with the file, and which of the names asked for so far are missing.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
+        self.recording.warnings().iter().map(ToString::to_string).chain(self.names.warnings())
+    }
+}

@@ -1,0 +1,92 @@
+//! One sample, the same from every vendor.
+
+use std::num::{NonZeroU32, NonZeroU64};
+
+use linesight_hardware::{Access, Repair};
+use linesight_perfdata::{self as perfdata, CpuMode, Words};
+
+use super::Profile;
+
+/// The fields that most queries read. It borrows the mapped file for the rest.
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    pub time: Option<u64>,
+    pub pid: Option<u32>,
+    pub tid: Option<u32>,
+    pub cpu: Option<u32>,
+    pub mode: CpuMode,
+    pub ip: u64,
+    pub address: Option<NonZeroU64>,
+    pub physical_address: Option<NonZeroU64>,
+    /// The events that this sample stands for; for the timer, nanoseconds.
+    pub period: u64,
+    /// In cycles. Hardware writes 0 where it measured nothing.
+    pub latency: Option<NonZeroU32>,
+    pub access: Access,
+    pub event: u16,
+    /// The record that it came from. Samples decoded from a trace have none.
+    pub record: Option<perfdata::Sample<'a>>,
+}
+
+impl<'a> Sample<'a> {
+    #[inline]
+    pub fn address(&self) -> Option<u64> {
+        self.address.map(u64::from)
+    }
+
+    #[inline]
+    pub fn raw(&self) -> Option<&'a [u8]> {
+        self.record?.raw()
+    }
+
+    #[inline]
+    pub fn callchain(&self) -> Words<'a> {
+        self.record.map(|record| record.callchain()).unwrap_or_default()
+    }
+}
+
+/// Remembers the last meaning of each of a few words: a recording has only dozens.
+struct Accesses([(u64, usize, Access); 64]);
+
+impl Accesses {
+    #[inline]
+    fn decode(&mut self, word: u64, event: usize, repairs: &[Repair]) -> Access {
+        let slot = &mut self.0[(word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize];
+        if (slot.0, slot.1) != (word, event) {
+            *slot = (word, event, repairs[event].access(word));
+        }
+        slot.2
+    }
+}
+
+impl Profile {
+    /// How many pieces the samples can be read in, each by itself.
+    pub(super) fn parts(&self) -> usize {
+        self.recording.chunks().len()
+    }
+
+    #[inline]
+    pub(super) fn for_each_sample<'a>(&'a self, part: usize, mut visit: impl FnMut(&Sample<'a>)) {
+        let mut accesses = Accesses([(0, usize::MAX, Access::default()); 64]);
+        for record in self.recording.samples(&self.recording.chunks()[part]) {
+            let event = record.event();
+            let decode = |word| accesses.decode(word, event, &self.machine.repairs);
+            let latency = record.weight().map_or(0, |weight| weight.latency);
+            visit(&Sample {
+                time: record.time(),
+                pid: record.pid(),
+                tid: record.tid(),
+                cpu: record.cpu(),
+                mode: record.mode(),
+                ip: record.ip().unwrap_or(0),
+                address: record.address().and_then(NonZeroU64::new),
+                physical_address: record.physical_address().and_then(NonZeroU64::new),
+                period: record.period().unwrap_or(1).max(1),
+                latency: NonZeroU32::new(latency.try_into().unwrap_or(u32::MAX)),
+                access: record.data_src().map(decode).unwrap_or_default(),
+                event: event as u16,
+                record: Some(record),
+            });
+        }
+    }
+}

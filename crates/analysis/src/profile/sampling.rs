@@ -1,0 +1,165 @@
+//! How a recording's samples were taken.
+
+use std::fmt;
+
+use linesight_hardware::Access;
+use linesight_perfdata::additions::machine::Machine as Noted;
+use linesight_perfdata::{AttrFlags, Event, Record, Recording, SampleType};
+
+/// `perf_event_attr` types that the kernel fixes.
+const SOFTWARE: u32 = 1;
+const TRACEPOINT: u32 = 2;
+const BREAKPOINT: u32 = 5;
+/// The kind of AUXTRACE_INFO that describes Arm SPE.
+const SPE_TRACE: u32 = 4;
+/// The event and unit mask of Intel's load latency events: Nehalem's, big cores', small cores'.
+const PEBS_LOADS: [u64; 3] = [0x100b, 0x01cd, 0x05d0];
+
+/// What took the samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// Intel's precise event-based sampling.
+    Pebs,
+    /// AMD's instruction-based sampling.
+    Ibs,
+    /// Arm's statistical profiling extension.
+    Spe,
+    /// POWER's marked instructions.
+    Power,
+    /// The kernel's software clock, with the instruction decoded by linesight.
+    Timer,
+    /// The same from a timer signal inside the program.
+    Signal,
+    /// Any other event.
+    Other,
+}
+
+impl Source {
+    const ALL: [Self; 7] =
+        [Self::Pebs, Self::Ibs, Self::Spe, Self::Power, Self::Timer, Self::Signal, Self::Other];
+
+    /// The name in JSON and in our recordings.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pebs => "pebs",
+            Self::Ibs => "ibs",
+            Self::Spe => "spe",
+            Self::Power => "power",
+            Self::Timer => "timer",
+            Self::Signal => "signal",
+            Self::Other => "other",
+        }
+    }
+
+    /// Whether samples measure time at accesses, and so know no level, miss or latency.
+    #[inline]
+    pub fn measures_time(self) -> bool {
+        matches!(self, Self::Timer | Self::Signal)
+    }
+
+    /// Works out what perf sampled with. `events` are those that report data sources.
+    fn detect(recording: &Recording, events: &[&Event]) -> Self {
+        let features = recording.features();
+        let starts =
+            |text: &Option<String>, with| text.as_ref().is_some_and(|t| t.starts_with(with));
+        let mut side_band = recording.side_band().map(|timed| timed.record);
+        let mut hardware = events.iter().filter(|event| is_hardware(event));
+        if side_band.any(|record| matches!(record, Record::AuxtraceInfo(i) if i.kind == SPE_TRACE))
+        {
+            return Self::Spe;
+        }
+        // AMD's core PMU hands its precise events to IBS.
+        let is_amd = starts(&features.cpuid, "AuthenticAMD") || starts(&features.cpuid, "Hygon");
+        let source = hardware.find_map(|event| match event.attr.precise_ip > 0 {
+            _ if starts(&event.pmu, "ibs_op") => Some(Self::Ibs),
+            _ if starts(&features.arch, "ppc") => Some(Self::Power),
+            true if is_amd => Some(Self::Ibs),
+            true if features.arch.as_ref().is_none_or(|arch| arch.contains("86")) => {
+                Some(Self::Pebs)
+            }
+            _ => None,
+        });
+        source.unwrap_or(Self::Other)
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pebs => "Intel PEBS",
+            Self::Ibs => "AMD IBS",
+            Self::Spe => "Arm SPE",
+            Self::Power => "POWER",
+            Self::Timer | Self::Signal | Self::Other => self.name(),
+        })
+    }
+}
+
+/// The settings that decide which accesses a recording can have seen.
+#[derive(Clone, Debug)]
+pub struct Sampling {
+    /// What took the samples.
+    pub source: Source,
+    /// The names of the events that sampled.
+    pub events: Vec<String>,
+    /// Faster loads than this, in cycles, were not sampled.
+    pub latency_threshold: Option<u64>,
+    /// Samples per second of each event, if the kernel adjusted the period to keep it.
+    pub frequency: Option<u64>,
+    /// Events per sample, if fixed.
+    pub period: Option<u64>,
+    /// Whether the samples say what was loaded or stored.
+    pub has_accesses: bool,
+}
+
+impl Sampling {
+    pub(super) fn of(recording: &Recording, noted: Option<&Noted>) -> Self {
+        let sampling: Vec<_> = recording.events().iter().filter(|event| samples(event)).collect();
+        let has_source = |event: &&Event| event.attr.sample_type.contains(SampleType::DATA_SRC);
+        let memory: Vec<_> = sampling.iter().copied().filter(has_source).collect();
+        let named = |noted: &Noted| Source::ALL.into_iter().find(|s| s.name() == noted.source);
+        let source = noted.and_then(named).unwrap_or_else(|| Source::detect(recording, &memory));
+        let rate = sampling.last().map(|event| event.attr).filter(|_| !source.measures_time());
+        let by_frequency = rate.is_some_and(|attr| attr.flags.contains(AttrFlags::FREQ));
+        let rate = rate.map(|attr| attr.sample_period);
+        Self {
+            source,
+            events: sampling.iter().filter_map(|event| event.name.clone()).collect(),
+            latency_threshold: sampling.iter().filter_map(|e| threshold(source, e)).max(),
+            frequency: rate.filter(|_| by_frequency),
+            period: rate.filter(|_| !by_frequency),
+            has_accesses: source.measures_time()
+                || source == Source::Spe
+                || !memory.is_empty() && has_operation(recording),
+        }
+    }
+}
+
+pub(super) fn is_hardware(event: &Event) -> bool {
+    ![SOFTWARE, TRACEPOINT, BREAKPOINT].contains(&event.attr.kind)
+}
+
+/// Dummy events only carry side-band records.
+fn samples(event: &Event) -> bool {
+    const DUMMY: u64 = 9;
+    event.attr.sample_period > 0 && (event.attr.kind, event.attr.config) != (SOFTWARE, DUMMY)
+}
+
+fn threshold(source: Source, event: &Event) -> Option<u64> {
+    let attr = &event.attr;
+    let cycles = match source {
+        Source::Pebs if PEBS_LOADS.contains(&(attr.config & 0xffff)) => attr.config1 & 0xffff,
+        Source::Ibs => attr.config1 & 0xfff,
+        Source::Spe => attr.config2 & 0xfff,
+        _ => 0,
+    };
+    (cycles > 0).then_some(cycles)
+}
+
+/// `perf record -d` asks for data sources even from events that never have one.
+fn has_operation(recording: &Recording) -> bool {
+    let mut samples = recording.chunks().iter().flat_map(|chunk| recording.samples(chunk));
+    samples.any(|sample| {
+        sample.data_src().is_some_and(|word| Access::from_data_src(word).op.is_some())
+    })
+}

@@ -1,0 +1,88 @@
+//! The metrics of a group of samples, each defined here and nowhere else.
+
+use linesight_hardware::Op;
+
+use super::Latencies;
+use crate::{Sample, Source};
+
+/// What shares are shares of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    /// Sampled latency, weighted by each sample's period.
+    Latency,
+    /// CPU time at accesses. It says nothing of why they took long.
+    Time,
+    /// Sampled events, where no latency was measured.
+    Events,
+}
+
+impl Measure {
+    pub(crate) fn of(source: Source, total: &Cost) -> Self {
+        match total.latency() {
+            _ if source.measures_time() => Self::Time,
+            Some(_) => Self::Latency,
+            None => Self::Events,
+        }
+    }
+}
+
+/// Sums over samples. All are integers, so the order of adding never shows.
+#[derive(Clone, Debug, Default)]
+pub struct Cost {
+    /// How many samples.
+    pub samples: u64,
+    /// How many of them were loads.
+    pub loads: u64,
+    /// How many of them were stores.
+    pub stores: u64,
+    /// The events that they stand for; for the timer, nanoseconds.
+    pub period: u64,
+    /// The latencies that were measured.
+    pub latencies: Latencies,
+    latency: u64,
+    weighted_latency: u64,
+}
+
+impl Cost {
+    #[inline]
+    pub(crate) fn add(&mut self, sample: &Sample) {
+        self.samples += 1;
+        self.loads += u64::from(sample.access.op == Some(Op::Load));
+        self.stores += u64::from(sample.access.op == Some(Op::Store));
+        self.period = self.period.saturating_add(sample.period);
+        if let Some(latency) = sample.latency {
+            let weighted = sample.period.saturating_mul(latency.get().into());
+            self.weighted_latency = self.weighted_latency.saturating_add(weighted);
+            self.latency += u64::from(latency.get());
+            self.latencies.add(latency.get());
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.samples += other.samples;
+        self.loads += other.loads;
+        self.stores += other.stores;
+        self.period = self.period.saturating_add(other.period);
+        self.weighted_latency = self.weighted_latency.saturating_add(other.weighted_latency);
+        self.latency += other.latency;
+        self.latencies.merge(&other.latencies);
+    }
+
+    /// The plain sum of the latencies in cycles, if any was measured.
+    pub fn latency(&self) -> Option<u64> {
+        (self.latency > 0).then_some(self.latency)
+    }
+
+    /// The amount that ranks this group under `measure`.
+    pub fn amount(&self, measure: Measure) -> u64 {
+        match measure {
+            Measure::Latency => self.weighted_latency,
+            Measure::Time | Measure::Events => self.period,
+        }
+    }
+
+    /// This group's part of `total`, from 0 to 1.
+    pub fn share_of(&self, total: &Self, measure: Measure) -> f64 {
+        self.amount(measure) as f64 / total.amount(measure).max(1) as f64
+    }
+}

@@ -1,0 +1,124 @@
+//! What each [`Key`] says of a sample: an identity to count by, and later a value to show.
+
+use std::sync::Arc;
+
+use super::{Key, Value};
+use crate::names::{Code, Identity, extended, identity};
+use crate::profile::Located;
+
+const UNKNOWN: Identity = Identity::MAX;
+
+impl Key {
+    /// Samples with equal identities have equal values. No allocation, lock or DWARF here.
+    #[inline(always)]
+    pub(crate) fn identity(self, at: &Located) -> Identity {
+        let access = &at.sample.access;
+        let known = match self {
+            Self::Op => access.op.map(|op| op.code().into()),
+            Self::Level => access.level.map(|level| level.code().into()),
+            Self::Snoop => access.snoop.map(|snoop| snoop.code().into()),
+            Self::Tlb => access.tlb.map(|tlb| tlb.code().into()),
+            Self::Lock => access.locked.map(Identity::from),
+            Self::Blocked => access.blocked.map(|blocked| blocked.code().into()),
+            Self::Function => at.code().map(Code::function_identity),
+            Self::Source | Self::Instruction => at.code().map(Code::identity),
+            Self::Dso => at.code().map(|code| code.module.id.0.into()),
+            Self::Stack => {
+                let frames = at.stack().map(|code| code.map_or(UNKNOWN, Code::function_identity));
+                Some(frames.fold(0, extended))
+            }
+            Self::Comm => at.thread_name().map(|name| Arc::as_ptr(name).addr() as Identity),
+            Self::Region => at.place().map(|place| place.region() as Identity),
+            Self::Object => at.place().map(|place| place.object_identity()),
+            Self::Block => at.place().and_then(|place| {
+                let block = identity(at.sample.pid.unwrap_or(0).into(), place.block()?);
+                Some(extended(extended(0, place.object_identity()), block))
+            }),
+            Self::Mapping => at.mapping().map(|module| module.id.0.into()),
+            Self::Event => Some(at.sample.event.into()),
+            _ => self.number(at).map(Identity::from),
+        };
+        known.unwrap_or(UNKNOWN)
+    }
+
+    pub(crate) fn value(self, at: &Located) -> Value {
+        let access = &at.sample.access;
+        let known = match self {
+            Self::Op => access.op.map(|op| Value::name(op.name())),
+            Self::Level => access.level.map(Value::Level),
+            Self::Snoop => access.snoop.map(|snoop| Value::name(snoop.name())),
+            Self::Tlb => access.tlb.map(|tlb| Value::name(tlb.name())),
+            Self::Lock => access.locked.map(Value::Flag),
+            Self::Blocked => access.blocked.map(|blocked| Value::name(blocked.name())),
+            Self::Function => at.code().and_then(Code::function).map(Value::name),
+            Self::Source => at.code().and_then(Code::source).map(Value::Source),
+            Self::Instruction => at.code().map(|code| Value::name(code.label())),
+            Self::Dso => at.code().map(|code| Value::name(code.module.name())),
+            Self::Stack => Some(stack(at)),
+            Self::Comm => at.thread_name().cloned().map(Value::Name),
+            Self::Region => at.place().map(|place| Value::name(place.region().name())),
+            Self::Object => at.place().map(|place| Value::name(place.object())),
+            Self::Block => at.place().and_then(|place| {
+                let (object, start, pid) = (place.object(), place.block()?, at.sample.pid?);
+                Some(Value::name(format!("{object} at {start:#x} in {pid}")))
+            }),
+            Self::Mapping => at.mapping().map(|module| Value::Name(module.path.clone())),
+            Self::Event => at.event_name().map(Value::name),
+            Self::Address | Self::Cacheline | Self::Page | Self::PhysicalAddress => {
+                self.number(at).map(Value::Address)
+            }
+            Self::Time => self.number(at).map(Value::Time),
+            _ => self.number(at).map(Value::Number),
+        };
+        known.unwrap_or(Value::Unknown)
+    }
+
+    /// How many numbers each value stands for: a cache line's bytes, or a time step's nanoseconds.
+    #[inline]
+    pub(crate) fn step(self, at: &Located) -> u64 {
+        let machine = &at.profile.machine;
+        match self {
+            Self::Cacheline => machine.line_size,
+            Self::Page => at.page_size().unwrap_or(machine.page_size),
+            Self::Time => at.profile.clock().step,
+            _ => 1,
+        }
+    }
+
+    /// The keys whose value is their identity.
+    #[inline]
+    fn number(self, at: &Located) -> Option<u64> {
+        let (sample, machine) = (at.sample, &at.profile.machine);
+        let rounded = |number: u64| number - number % self.step(at);
+        match self {
+            Self::Width => at.width().map(u64::from),
+            Self::Pid => sample.pid.map(u64::from),
+            Self::Tid => sample.tid.map(u64::from),
+            Self::Cpu => sample.cpu.map(u64::from),
+            Self::Node => machine.node_of_cpu(sample.cpu?).map(u64::from),
+            Self::MemoryNode => {
+                machine.node_of_memory(sample.physical_address?.get()).map(u64::from)
+            }
+            Self::Address => sample.address(),
+            Self::Cacheline | Self::Page => sample.address().map(rounded),
+            Self::PageSize => at.page_size(),
+            Self::PhysicalAddress => sample.physical_address.map(u64::from),
+            Self::Time => Some(rounded(sample.time?.saturating_sub(at.profile.clock().start))),
+            _ => None,
+        }
+    }
+}
+
+fn stack(at: &Located) -> Value {
+    let name = |code: Option<Code>| match code {
+        Some(code) => code.function().unwrap_or_else(|| format!("[{}]", bare(code.module.name()))),
+        None => Value::Unknown.to_string(),
+    };
+    let mut frames: Vec<Arc<str>> = at.stack().map(|code| name(code).into()).collect();
+    frames.reverse();
+    Value::Stack(frames.into())
+}
+
+fn bare(name: &str) -> &str {
+    name.trim_matches(['[', ']'])
+}

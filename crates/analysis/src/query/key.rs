@@ -1,0 +1,124 @@
+//! The keys that samples are grouped and filtered by, and how users spell them.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// Declares each key once: its documentation is also its line of help.
+macro_rules! keys {
+    ($($key:ident $name:literal $(| $alias:literal)* => $help:literal,)*) => {
+        /// One dimension of a sample.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Key {
+            $(#[doc = $help] $key,)*
+        }
+
+        impl Key {
+            /// Every key, in the order that help lists them.
+            pub const ALL: &[Self] = &[$(Self::$key),*];
+
+            /// One line on what the key holds.
+            pub fn help(self) -> &'static str {
+                match self { $(Self::$key => $help,)* }
+            }
+
+            /// Our name, then perf's.
+            pub fn spellings(self) -> &'static [&'static str] {
+                match self { $(Self::$key => &[$name $(, $alias)*],)* }
+            }
+        }
+    };
+}
+
+keys! {
+    Op "op" => "Load, store, prefetch or exec",
+    Level "level" | "mem" => "The cache or memory that served the access, and how far away it was",
+    Snoop "snoop" => "What other cores' caches answered",
+    Tlb "tlb" | "dtlb" => "Whether the translation was cached",
+    Lock "lock" | "locked" => "Whether the access was atomic",
+    Blocked "blocked" => "Whether an earlier store's data or address held a load back",
+    Width "width" => "The bytes that the instruction accessed",
+    Function "function" | "sym" | "symbol" => "The function that made the access",
+    Source "source" | "srcline" => "Your own line, past inlined library code",
+    Instruction "instruction" | "ip" | "symoff" | "iaddr" => "The instruction, within its function",
+    Dso "dso" => "The binary that made the access",
+    Stack "stack" | "callchain" => "The call stack, in recordings made with -g",
+    Pid "pid" | "tgid" => "The process",
+    Tid "tid" => "The thread",
+    Comm "comm" => "The thread's name",
+    Cpu "cpu" => "The CPU that made the access",
+    Node "node" => "That CPU's NUMA node",
+    MemoryNode "memory_node" => "The NUMA node that holds the data, given physical addresses",
+    Region "region" => "Heap, stack, static, file, anonymous or kernel",
+    Object "object" | "symbol_daddr" => "The variable, allocation site or mapping accessed",
+    Block "block" => "One allocation or mapping of an object",
+    Mapping "mapping" | "dso_daddr" => "The mapped file that holds the data",
+    Address "address" | "addr" => "The data address",
+    Cacheline "cacheline" | "dcacheline" => "The cache line accessed",
+    Page "page" => "The page accessed",
+    PageSize "page_size" | "data_page_size" => "That page's size in bytes",
+    PhysicalAddress "physical_address" | "phys_daddr" => "The physical data address",
+    Time "time" => "Seconds since the first sample, in 10 to 100 steps",
+    Event "event" => "The event that took the sample",
+}
+
+impl Key {
+    /// The name in flags, JSON and CSV.
+    pub fn name(self) -> &'static str {
+        self.spellings()[0]
+    }
+
+    /// Whether a table that starts with this key reads best in the key's own order.
+    pub(crate) fn is_scale(self) -> bool {
+        matches!(self, Self::Level | Self::Time)
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A word that names no key.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "there is no key `{typed}`; the nearest is `{nearest}`. The keys are {}",
+    Key::ALL.iter().map(|key| key.name()).collect::<Vec<_>>().join(", ")
+)]
+pub struct UnknownKey {
+    typed: String,
+    nearest: Key,
+}
+
+impl FromStr for Key {
+    type Err = UnknownKey;
+
+    fn from_str(typed: &str) -> Result<Self, UnknownKey> {
+        let word = typed.trim().to_lowercase().replace('-', "_");
+        let distance = |key: &Self| {
+            key.spellings().iter().map(|name| strsim::damerau_levenshtein(name, &word)).min()
+        };
+        match Self::ALL.iter().copied().min_by_key(distance).unwrap_or(Self::Op) {
+            key if distance(&key) == Some(0) => Ok(key),
+            nearest => Err(UnknownKey { typed: typed.into(), nearest }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_forgive_case_spaces_and_perfs_names() {
+        let typed = [" Function", "sym", "SRCLINE", "memory-node", "symbol_daddr"];
+        let keys = [Key::Function, Key::Function, Key::Source, Key::MemoryNode, Key::Object];
+        assert_eq!(typed.map(|word| word.parse::<Key>().unwrap()), keys);
+    }
+
+    #[test]
+    fn a_mistyped_key_suggests_the_nearest() {
+        let message = "fucntion".parse::<Key>().unwrap_err().to_string();
+        assert!(message.contains("nearest is `function`"), "{message}");
+    }
+}

@@ -1,0 +1,29 @@
+//! Grouping and filtering samples. Every table of every view is made from these parts.
+
+mod cost;
+mod dimension;
+mod filter;
+mod groups;
+mod key;
+mod latencies;
+mod table;
+mod value;
+
+pub use cost::{Cost, Measure};
+pub use filter::{BadCondition, Condition, Filter};
+pub use groups::Groups;
+pub use key::{Key, UnknownKey};
+pub use latencies::Latencies;
+pub use table::{Row, Table, Tally};
+pub use value::Value;
+
+/// What the user asked of a report.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    /// The keys of the one table wanted. With none, the report is a summary.
+    pub sort: Vec<Key>,
+    /// Which samples count.
+    pub conditions: Vec<Condition>,
+    /// How many rows a table keeps, or 0 for all.
+    pub top: usize,
+}

@@ -1,0 +1,107 @@
+//! From recordings and a query to everything that a view shows.
+
+mod census;
+mod overview;
+mod summary;
+
+use census::Census;
+pub use census::Counts;
+pub use overview::Overview;
+pub use summary::Summary;
+
+use crate::profile::{Fold, Selected};
+use crate::query::{Condition, Groups, Tally};
+use crate::{Cost, Error, Key, Measure, Profile, Query, Table};
+
+/// The answer to a [`Query`].
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// What was recorded.
+    pub recording: Overview,
+    /// What the shares measure.
+    pub measure: Measure,
+    /// The sums over all the samples that the query selected.
+    pub total: Cost,
+    /// The table asked for, or else the costliest objects.
+    pub table: Table,
+    /// The other tables of the first screen, unless the query asked for one table.
+    pub summary: Option<Summary>,
+    /// What is missing or doubtful, each with its cause.
+    pub warnings: Vec<String>,
+}
+
+/// What one pass over one recording gathered.
+struct Pass<'a, F> {
+    profile: &'a Profile,
+    overview: Overview,
+    fold: F,
+}
+
+impl Report {
+    /// Answers `query` over `profiles`, whose rows add up by name.
+    pub fn new(profiles: &[Profile], query: &Query) -> Result<Self, Error> {
+        let mut report = if query.sort.is_empty() {
+            let passes = passes(profiles, query, summary::start);
+            let mut report = Self::of(&passes, summary::by_data(&passes, &[Key::Object]), query)?;
+            report.summary = Some(Summary::new(&passes, &report.total, report.measure, query.top));
+            report
+        } else {
+            let passes = passes(profiles, query, |profile| Groups::new(profile, &query.sort));
+            let tallies = passes.iter().map(|pass| pass.fold.tally(&query.sort, &[]));
+            Self::of(&passes, merged(&query.sort, tallies), query)?
+        };
+        if report.total.samples == 0 && report.recording.counts.samples > 0 {
+            report.warnings.extend(query.conditions.iter().map(|c| alternatives(profiles, c)));
+        }
+        // Only now is it known which binaries were needed.
+        for warning in profiles.iter().flat_map(Profile::warnings) {
+            if !report.warnings.contains(&warning) {
+                report.warnings.push(warning);
+            }
+        }
+        Ok(report)
+    }
+
+    fn of<F>(passes: &[Pass<F>], tally: Tally, query: &Query) -> Result<Self, Error> {
+        let overviews = passes.iter().map(|pass| pass.overview.clone());
+        let recording = overviews.reduce(Overview::merge).ok_or(Error::NoRecording)?;
+        let source = recording.sampling.source;
+        if let Some(other) = passes.iter().find(|pass| pass.overview.sampling.source != source) {
+            return Err(Error::MixedSources(source, other.overview.sampling.source));
+        }
+        let total = tally.total();
+        let measure = Measure::of(source, &total);
+        let table = tally.table(&total, measure, query.top);
+        let warnings = recording.warnings().collect();
+        Ok(Self { recording, measure, total, table, summary: None, warnings })
+    }
+}
+
+fn passes<'a, F: Fold<'a>>(
+    profiles: &'a [Profile],
+    query: &Query,
+    start: impl Fn(&'a Profile) -> F + Sync,
+) -> Vec<Pass<'a, F>> {
+    let pass = |profile: &'a Profile| {
+        let start = || (Census::default(), Selected::new(&query.conditions, start(profile)));
+        let (census, selected) = profile.fold(start);
+        Pass { profile, overview: Overview::new(profile, &census), fold: selected.inner }
+    };
+    profiles.iter().map(pass).collect()
+}
+
+fn merged(keys: &[Key], tallies: impl Iterator<Item = Tally>) -> Tally {
+    tallies.reduce(Tally::merge).unwrap_or_else(|| Tally::new(keys, 0))
+}
+
+/// Helps with a condition that may be why no sample was selected.
+fn alternatives(profiles: &[Profile], condition: &Condition) -> String {
+    let key = condition.key();
+    let query = Query { sort: vec![key], conditions: Vec::new(), top: 5 };
+    let rows = Report::new(profiles, &query).map(|report| report.table.rows).unwrap_or_default();
+    let values: Vec<_> = rows.iter().map(|row| row.values[0].to_string()).collect();
+    format!(
+        "no sample is left by --where {condition}; the costliest values of {key} are: {}",
+        values.join(", ")
+    )
+}

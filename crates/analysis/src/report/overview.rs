@@ -1,0 +1,88 @@
+//! What was recorded, and what a reader should know before trusting the tables.
+
+use rustc_hash::FxHashSet;
+
+use super::census::{Census, Counts};
+use crate::{Profile, Sampling};
+
+/// With fewer accesses than this, shares are uncertain by ten points or more.
+const ENOUGH_ACCESSES: u64 = 100;
+
+/// The facts of a recording, or of several taken together.
+#[derive(Clone, Debug)]
+pub struct Overview {
+    /// The command that was profiled.
+    pub command: Option<String>,
+    /// The processor's own name for itself.
+    pub cpu: Option<String>,
+    /// How samples were taken.
+    pub sampling: Sampling,
+    /// How many there are.
+    pub counts: Counts,
+    /// Records that the kernel had to drop.
+    pub lost: u64,
+    /// Nanoseconds from the first sample to the last.
+    pub duration: Option<u64>,
+    /// How many processes have samples.
+    pub processes: usize,
+    /// How many threads have samples.
+    pub threads: usize,
+}
+
+impl Overview {
+    pub(super) fn new(profile: &Profile, census: &Census) -> Self {
+        Self {
+            command: profile.command(),
+            cpu: profile.recording.features().cpu_description.clone(),
+            sampling: profile.sampling.clone(),
+            counts: census.counts,
+            lost: profile.recording.lost(),
+            duration: census.span.duration(),
+            processes: census.tasks.iter().map(|(pid, _)| pid).collect::<FxHashSet<_>>().len(),
+            threads: census.tasks.len(),
+        }
+    }
+
+    /// Recordings that are reported together are taken to have run side by side.
+    pub(super) fn merge(mut self, other: Self) -> Self {
+        self.command.take_if(|command| Some(&*command) != other.command.as_ref());
+        self.cpu.take_if(|cpu| Some(&*cpu) != other.cpu.as_ref());
+        self.counts.merge(other.counts);
+        self.lost = self.lost.saturating_add(other.lost);
+        self.duration = self.duration.max(other.duration);
+        self.processes += other.processes;
+        self.threads += other.threads;
+        self
+    }
+
+    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
+        let Counts { samples, accesses, with_latency, .. } = self.counts;
+        let scarcity = if samples == 0 {
+            Some("the recording has no samples; record a program that runs for longer".into())
+        } else if !self.sampling.has_accesses {
+            Some(
+                "the recording has no memory information: its samples do not say what was loaded \
+                 or stored. Record with `linesight record -- COMMAND` or `perf mem record`"
+                    .into(),
+            )
+        } else {
+            let (evidence, kind) = match with_latency {
+                0 => (accesses, "are memory accesses"),
+                _ => (with_latency, "have a measured latency"),
+            };
+            (evidence < ENOUGH_ACCESSES).then(|| {
+                format!(
+                    "too little evidence: only {evidence} of the samples {kind}. Record for \
+                     longer, or more often with -F"
+                )
+            })
+        };
+        let loss = (self.lost > 0).then(|| {
+            format!(
+                "{} records were lost while recording; use larger buffers (-m) or sample less often",
+                self.lost
+            )
+        });
+        scarcity.into_iter().chain(loss)
+    }
+}

@@ -1,0 +1,87 @@
+//! Every process's address space and every thread's name, at every moment of a recording.
+//!
+//! The side-band records are replayed once, in time order. Samples then look their moment up in
+//! any order and from any thread, so they never need sorting.
+
+mod history;
+mod mapping;
+mod ranges;
+mod replay;
+
+use std::sync::Arc;
+
+use history::History;
+pub use mapping::{File, FileId, FileKind, Mapping, MappingId, Region};
+use ranges::Ranges;
+pub use ranges::Snapshot;
+
+/// perf names the kernel's mapping with this, followed by a symbol whose address is its offset.
+pub const KERNEL_IMAGE: &str = "[kernel.kallsyms]";
+
+/// A binary's data lies at most this many mappings above its code: constants, padding, relocated
+/// constants, variables, and the zeroed ones.
+const MAPPINGS_ABOVE_CODE: usize = 8;
+
+/// Answers "what was there then".
+pub struct Timeline {
+    ranges: Ranges,
+    mappings: Vec<Mapping>,
+    files: Vec<File>,
+    /// Whether each file was ever mapped as code.
+    holds_code: Vec<bool>,
+    spaces: History<Snapshot>,
+    thread_names: History<Arc<str>>,
+    kernel: Snapshot,
+    /// Code that the kernel generated, such as BPF programs.
+    kernel_code: History<Snapshot>,
+}
+
+impl Timeline {
+    /// The address space of `pid` at `time`.
+    #[inline]
+    pub fn space(&self, pid: u32, time: u64) -> Snapshot {
+        self.spaces.at(pid, time).copied().unwrap_or(Snapshot::EMPTY)
+    }
+
+    /// The mapping that holds `address`.
+    #[inline]
+    pub fn find(&self, space: Snapshot, address: u64) -> Option<&Mapping> {
+        self.ranges.find(space, address).map(|piece| self.mapping(piece.mapping))
+    }
+
+    /// The part of the kernel that holds `address` at `time`.
+    pub fn find_in_kernel(&self, address: u64, time: u64) -> Option<&Mapping> {
+        let generated = self.kernel_code.at(0, time).and_then(|code| self.find(*code, address));
+        generated.or_else(|| self.find(self.kernel, address))
+    }
+
+    /// The code of the binary whose data could reach up to `address`.
+    pub fn code_below(&self, space: Snapshot, address: u64) -> Option<&Mapping> {
+        let first = self.ranges.before(space, address);
+        std::iter::successors(first, |piece| self.ranges.before(space, piece.start))
+            .take(MAPPINGS_ABOVE_CODE)
+            .map(|piece| self.mapping(piece.mapping))
+            .find(|mapping| mapping.executable && mapping.region == Region::File)
+    }
+
+    pub fn thread_name(&self, tid: u32, time: u64) -> Option<&Arc<str>> {
+        self.thread_names.at(tid, time)
+    }
+
+    #[inline]
+    pub fn mapping(&self, id: MappingId) -> &Mapping {
+        &self.mappings[id.0 as usize]
+    }
+
+    pub fn mappings(&self) -> &[Mapping] {
+        &self.mappings
+    }
+
+    pub fn files(&self) -> &[File] {
+        &self.files
+    }
+
+    pub fn holds_code(&self, file: FileId) -> bool {
+        self.holds_code[file.0 as usize]
+    }
+}

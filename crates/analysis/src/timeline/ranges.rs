@@ -1,0 +1,175 @@
+//! Address ranges with their whole history, as a persistent treap.
+//!
+//! An insertion copies the nodes on its path and returns a new root, so every earlier root still
+//! describes the address space as it was. A snapshot, and so a fork, costs nothing.
+
+use std::ops::Range;
+
+use super::MappingId;
+
+/// One state of one address space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Snapshot(u32);
+
+impl Snapshot {
+    pub const EMPTY: Self = Self(u32::MAX);
+}
+
+/// The part of a mapping that no later one has covered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub start: u64,
+    pub end: u64,
+    pub mapping: MappingId,
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    piece: Piece,
+    /// Lower addresses, then higher ones.
+    children: [Snapshot; 2],
+}
+
+/// The nodes of every snapshot. The pieces of one snapshot never overlap.
+#[derive(Default)]
+pub struct Ranges {
+    nodes: Vec<Node>,
+    /// Nodes from here on belong to the insertion under way, and can change in place.
+    shared: usize,
+}
+
+impl Ranges {
+    /// The piece that holds `address`.
+    #[inline]
+    pub fn find(&self, mut root: Snapshot, address: u64) -> Option<&Piece> {
+        loop {
+            let Node { piece, children } = self.node(root)?;
+            if (piece.start..piece.end).contains(&address) {
+                return Some(piece);
+            }
+            root = children[usize::from(address >= piece.end)];
+        }
+    }
+
+    /// The last piece that starts below `address`.
+    pub fn before(&self, mut root: Snapshot, address: u64) -> Option<&Piece> {
+        let mut best = None;
+        while let Some(Node { piece, children }) = self.node(root) {
+            if piece.start < address {
+                best = Some(piece);
+            }
+            root = children[usize::from(piece.start < address)];
+        }
+        best
+    }
+
+    /// Maps `range` over whatever `root` has there.
+    pub fn insert(&mut self, root: Snapshot, range: Range<u64>, mapping: MappingId) -> Snapshot {
+        self.shared = self.nodes.len();
+        let Range { start, end } = range;
+        let head = self.find(root, start).filter(|piece| piece.start < start).copied();
+        let tail = self.find(root, end).filter(|piece| piece.start < end).copied();
+        let (mut joined, rest) = self.split(root, head.map_or(start, |piece| piece.start));
+        let (_, above) = self.split(rest, end);
+        let pieces = [
+            head.map(|piece| Piece { end: start, ..piece }),
+            Some(Piece { start, end, mapping }),
+            tail.map(|piece| Piece { start: end, ..piece }),
+        ];
+        for piece in pieces.into_iter().flatten() {
+            let leaf = self.push(Node { piece, children: [Snapshot::EMPTY; 2] });
+            joined = self.join(joined, leaf);
+        }
+        self.join(joined, above)
+    }
+
+    #[inline]
+    fn node(&self, root: Snapshot) -> Option<&Node> {
+        self.nodes.get(root.0 as usize)
+    }
+
+    fn push(&mut self, node: Node) -> Snapshot {
+        self.nodes.push(node);
+        Snapshot(self.nodes.len() as u32 - 1)
+    }
+
+    fn with_child(&mut self, root: Snapshot, side: usize, child: Snapshot) -> Snapshot {
+        let node = self.nodes[root.0 as usize];
+        if node.children[side] == child {
+            return root;
+        }
+        let root = if (root.0 as usize) < self.shared { self.push(node) } else { root };
+        self.nodes[root.0 as usize].children[side] = child;
+        root
+    }
+
+    /// The pieces that start below `address`, and the others.
+    fn split(&mut self, root: Snapshot, address: u64) -> (Snapshot, Snapshot) {
+        let Some(&Node { piece, children }) = self.node(root) else { return (root, root) };
+        if piece.start < address {
+            let (below, above) = self.split(children[1], address);
+            (self.with_child(root, 1, below), above)
+        } else {
+            let (below, above) = self.split(children[0], address);
+            (below, self.with_child(root, 0, above))
+        }
+    }
+
+    fn join(&mut self, below: Snapshot, above: Snapshot) -> Snapshot {
+        let Some(&low) = self.node(below) else { return above };
+        let Some(&high) = self.node(above) else { return below };
+        if priority(low.piece.start) > priority(high.piece.start) {
+            let child = self.join(low.children[1], above);
+            self.with_child(below, 1, child)
+        } else {
+            let child = self.join(below, high.children[0]);
+            self.with_child(above, 0, child)
+        }
+    }
+}
+
+/// Scrambles an address, so that evenly spaced mappings still balance the tree.
+fn priority(start: u64) -> u64 {
+    (0..3).fold(start, |bits, _| (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn every_snapshot_keeps_its_own_mappings(
+            steps in prop::collection::vec((any::<prop::sample::Index>(), 0..60u64, 1..20u64), 1..40)
+        ) {
+            let mut ranges = Ranges::default();
+            let mut states = vec![(Snapshot::EMPTY, [None; 80])];
+            for (id, (parent, start, length)) in steps.into_iter().enumerate() {
+                let (root, mut owners) = *parent.get(&states);
+                let id = MappingId(id as u32);
+                owners[start as usize..][..length as usize].fill(Some(id));
+                states.push((ranges.insert(root, start..start + length, id), owners));
+            }
+            for (root, owners) in states {
+                for (address, owner) in (0..).zip(owners) {
+                    prop_assert_eq!(ranges.find(root, address).map(|piece| piece.mapping), owner);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn history_grows_with_the_logarithm_of_the_mappings() {
+        let mut ranges = Ranges::default();
+        let mut root = Snapshot::EMPTY;
+        for page in 0..50_000 {
+            root = ranges.insert(root, page << 12..(page + 1) << 12, MappingId(0));
+        }
+        assert!(ranges.nodes.len() < 50_000 * 20, "{} nodes", ranges.nodes.len());
+    }
+}

@@ -1,0 +1,134 @@
+//! Builds the [`Timeline`] from side-band records.
+
+use linesight_binary::BuildId;
+use linesight_perfdata::{Comm, CpuMode, Ksymbol, Mmap, Record, Recording, Task, Timed};
+use rustc_hash::FxHashMap;
+
+use super::{File, FileId, FileKind, KERNEL_IMAGE, Mapping, MappingId, Region, Snapshot, Timeline};
+
+struct Replay<'a> {
+    timeline: Timeline,
+    file_ids: FxHashMap<File, FileId>,
+    /// From the header, for mappings that do not carry their own.
+    build_ids: FxHashMap<&'a [u8], BuildId>,
+}
+
+impl Timeline {
+    pub fn of(recording: &Recording) -> Self {
+        let entries = recording.features().build_ids.iter();
+        let mut replay = Replay {
+            timeline: Self {
+                ranges: Default::default(),
+                mappings: Vec::new(),
+                files: Vec::new(),
+                holds_code: Vec::new(),
+                spaces: Default::default(),
+                thread_names: Default::default(),
+                kernel: Snapshot::EMPTY,
+                kernel_code: Default::default(),
+            },
+            file_ids: FxHashMap::default(),
+            build_ids: entries.filter_map(|e| Some((&e.path[..], BuildId::new(&e.id)?))).collect(),
+        };
+        // perf leaves the kernel's mapping out when it may not know where the kernel is.
+        let (path, mode) = (KERNEL_IMAGE.as_bytes(), CpuMode::Kernel);
+        replay.map(0, &Mmap { len: u64::MAX, path, mode, ..Mmap::default() });
+        for Timed { time, record, .. } in recording.side_band() {
+            match record {
+                Record::Mmap(mmap) => replay.map(time, &mmap),
+                Record::Comm(comm) => replay.rename(time, &comm),
+                Record::Fork(task) => replay.fork(time, &task),
+                Record::Ksymbol(symbol) => replay.generate_kernel_code(time, &symbol),
+                // An exit changes nothing: other threads go on, and so do the kernel's samples.
+                _ => {}
+            }
+        }
+        replay.timeline
+    }
+}
+
+impl Replay<'_> {
+    fn map(&mut self, time: u64, mmap: &Mmap) {
+        match mmap.mode {
+            CpuMode::Kernel => {
+                self.timeline.kernel = self.insert(self.timeline.kernel, mmap, Region::Kernel);
+            }
+            // A guest's addresses mean nothing in the host's processes.
+            CpuMode::GuestKernel | CpuMode::GuestUser => {}
+            _ => {
+                let before = self.timeline.space(mmap.pid, time);
+                let after = self.insert(before, mmap, Region::of_path(mmap.path));
+                self.timeline.spaces.set(mmap.pid, time, after);
+            }
+        }
+    }
+
+    /// A removed symbol stays until another takes its place: nothing runs there meanwhile.
+    fn generate_kernel_code(&mut self, time: u64, symbol: &Ksymbol) {
+        if symbol.removed {
+            return;
+        }
+        let (start, len, path) = (symbol.address, symbol.len.into(), symbol.name);
+        let mmap = Mmap { start, len, path, executable: true, ..Mmap::default() };
+        let before = self.timeline.kernel_code.at(0, time).copied().unwrap_or(Snapshot::EMPTY);
+        let after = self.insert(before, &mmap, Region::Kernel);
+        self.timeline.kernel_code.set(0, time, after);
+    }
+
+    fn rename(&mut self, time: u64, comm: &Comm) {
+        self.timeline.thread_names.set(comm.tid, time, String::from_utf8_lossy(comm.name).into());
+        if comm.exec {
+            self.timeline.spaces.set(comm.pid, time, Snapshot::EMPTY);
+        }
+    }
+
+    fn fork(&mut self, time: u64, task: &Task) {
+        // A task that was running before the recording is described by its own records.
+        if task.synthesized {
+            return;
+        }
+        let timeline = &mut self.timeline;
+        if let Some(name) = timeline.thread_name(task.ptid, time).cloned() {
+            timeline.thread_names.set(task.tid, time, name);
+        }
+        if task.pid == task.tid && task.pid != task.ppid {
+            timeline.spaces.set(task.pid, time, timeline.space(task.ppid, time));
+        }
+    }
+
+    fn insert(&mut self, space: Snapshot, mmap: &Mmap, region: Region) -> Snapshot {
+        let (start, end) = (mmap.start, mmap.start.saturating_add(mmap.len));
+        if start == end {
+            return space;
+        }
+        let file = self.intern(mmap, region);
+        let timeline = &mut self.timeline;
+        let id = MappingId(timeline.mappings.len() as u32);
+        let code = match region {
+            Region::File if mmap.executable => Some(id),
+            Region::Stack | Region::Kernel => None,
+            _ => timeline.code_below(space, start).map(|code| code.id),
+        };
+        let (offset, executable) = (mmap.offset, mmap.executable);
+        timeline.holds_code[file.0 as usize] |= executable;
+        timeline.mappings.push(Mapping { id, start, end, offset, file, region, executable, code });
+        timeline.ranges.insert(space, start..end, id)
+    }
+
+    fn intern(&mut self, mmap: &Mmap, region: Region) -> FileId {
+        let generated = region == Region::Anonymous || mmap.path.starts_with(b"/memfd:");
+        let kind = match region {
+            Region::Kernel => FileKind::Kernel,
+            _ if generated && mmap.executable => FileKind::Generated { pid: mmap.pid },
+            _ => FileKind::User,
+        };
+        let listed = || self.build_ids.get(mmap.path).copied();
+        let build_id = mmap.build_id.and_then(BuildId::new).or_else(listed);
+        let file = File { path: mmap.path.to_vec(), build_id, inode: mmap.inode, kind };
+        *self.file_ids.entry(file).or_insert_with_key(|file| {
+            self.timeline.files.push(file.clone());
+            self.timeline.holds_code.push(false);
+            FileId(self.timeline.files.len() as u32 - 1)
+        })
+    }
+}
