@@ -7,6 +7,7 @@ pub mod decode;
 mod grid;
 pub mod json;
 pub mod number;
+pub mod report;
 pub mod text;
 
 pub use grid::{Column, Grid};

@@ -129,3 +129,11 @@ impl Finish for Command {
         Printed { stdout, stderr }
     }
 }
+
+/// For each object in the array `rows`, an array of its `members`, which are split at spaces.
+#[track_caller]
+pub fn columns(rows: &Value, members: &str) -> Value {
+    let cells =
+        |row: &Value| members.split(' ').map(|name| row.get(name).unwrap().clone()).collect();
+    Value::Array(rows.as_array().unwrap().iter().map(cells).collect())
+}

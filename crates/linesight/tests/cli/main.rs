@@ -1,4 +1,7 @@
 //! Runs the binary as a user would. Each topic has a module.
 
+mod built;
 mod decode;
 mod harness;
+mod recordings;
+mod report;

@@ -1,0 +1,61 @@
+//! The flags that say which recordings to read and where their binaries are.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use linesight_analysis::{Profile, Search};
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// The recording: a file, a directory, or - for standard input. Several add up by name
+    #[arg(short, long, value_name = "FILE", default_value = "perf.data", num_args = 1..)]
+    input: Vec<PathBuf>,
+    #[command(flatten)]
+    symbols: Symbols,
+}
+
+impl Input {
+    pub fn open(&self) -> anyhow::Result<Vec<Profile>> {
+        self.input.iter().map(|path| self.symbols.open(path)).collect()
+    }
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Finding names")]
+pub struct Symbols {
+    /// A folder that stands for the recorded machine's root
+    #[arg(long, value_name = "DIR")]
+    symfs: Option<PathBuf>,
+    /// The recorded kernel's image
+    #[arg(short = 'k', long, value_name = "FILE")]
+    vmlinux: Option<PathBuf>,
+    /// A copy of the recorded kernel's /proc/kallsyms
+    #[arg(long, value_name = "FILE")]
+    kallsyms: Option<PathBuf>,
+}
+
+impl Symbols {
+    pub fn open(&self, path: &Path) -> anyhow::Result<Profile> {
+        for given in [&self.symfs, &self.vmlinux, &self.kallsyms].into_iter().flatten() {
+            given.metadata().with_context(|| format!("cannot read {}", given.display()))?;
+        }
+        let search = Search {
+            symfs: self.symfs.clone(),
+            vmlinux: self.vmlinux.clone(),
+            kallsyms: self.kallsyms.clone(),
+            ..Search::from_environment()
+        };
+        if path != "-" {
+            return Profile::open(path, search).with_context(|| match path.exists() {
+ true => format!("cannot read {}", path.display()),
+ false => format!("cannot read {} (`linesight record -- COMMAND` makes a recording, and -i chooses one)", path.display()),
+});
+        }
+        ensure!(
+            !io::stdin().is_terminal(),
+            "-i - reads a pipe, as in `perf record -o - ... | linesight report -i -`"
+        );
+        Profile::read(io::stdin().lock(), search).context("cannot read standard input")
+    }
+}

@@ -1,0 +1,210 @@
+//! `report` on built recordings.
+
+use std::fs::{self, File};
+
+use linesight_perfdata::SampleFields;
+use serde_json::{Value, json};
+
+use crate::built::*;
+use crate::harness::{Finish, Sandbox, columns};
+
+fn rows(sandbox: &Sandbox, flags: &str, members: &str) -> Value {
+    columns(&sandbox.linesight(&format!("report --format json {flags}")).json()["rows"], members)
+}
+
+#[test]
+fn addresses_follow_fork_exec_remapping_and_pid_reuse() {
+    let sandbox = Sandbox::new();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    // Each sample's latency says which one it is.
+    let load = |pid, address, which| access(pid, address, RAM_LOAD, which);
+    built.exec(10, "parent").map(10, 0x1000, 0x3000, "/first").sample(load(10, 0x2000, 9));
+    let before_remap = built.time;
+    built.fork(10, 11).map(10, 0x2000, 0x1000, "/remapped");
+    built.sample(load(11, 0x2000, 8)).sample(load(10, 0x2000, 7)).sample(load(10, 0x3000, 6));
+    built.exec(11, "child").sample(load(11, 0x2000, 5));
+    built.map(11, 0x2000, 0x1000, "/after-exec").sample(load(11, 0x2000, 4));
+    built.fork(10, 11).sample(load(11, 0x2000, 3));
+    built.sample(SampleFields { time: before_remap, ..load(10, 0x2000, 2) });
+    built.finish();
+
+    let report = sandbox.linesight("report --format json --sort address,pid,comm,object").json();
+    let expected = json!([
+        [10, "parent", "/first", 9 + 2],
+        [11, "parent", "/first", 8],
+        [10, "parent", "/remapped", 7],
+        [10, "parent", "/first", 6],
+        [11, "child", null, 5],
+        [11, "child", "/after-exec", 4],
+        [11, "parent", "/remapped", 3],
+    ]);
+    assert_eq!(columns(&report["rows"], "pid comm object latency"), expected);
+}
+
+#[test]
+fn regions_are_named() {
+    let sandbox = Sandbox::new();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    for (index, path) in (1..).zip(["[heap]", "[stack]", "/data/table", "//anon"]) {
+        built.map(1, index << 12, 0x1000, path).sample(access(1, index << 12, L1_LOAD, 10 - index));
+    }
+    built
+        .sample(access(1, 0xffff_8880_0000_0000, L1_LOAD, 2))
+        .sample(access(1, 0x9000, L1_LOAD, 1));
+    built.finish();
+    let expected = json!([["heap"], ["stack"], ["file"], ["anonymous"], ["kernel"], [null]]);
+    assert_eq!(rows(&sandbox, "--sort region", "region"), expected);
+}
+
+fn mixed_levels() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    built
+        .exec(1, "=evil\x1b[2J")
+        .map(1, 0x1000, 0x1000, "/data/hot")
+        .map(1, 0x2000, 0x1000, "/cold");
+    built.sample(access(1, 0x2000, REMOTE_RAM_LOAD, 400));
+    built.sample(access(1, 0x2040, REMOTE_HITM_LOAD, 300));
+    built.sample(SampleFields { period: 2000, ..access(1, 0x1000, RAM_LOAD, 100) });
+    built.sample(access(1, 0x1008, L1_LOAD, 40)).sample(access(1, 0x1010, L1_LOAD, 60));
+    built.sample(access(1, 0x1018, L1_STORE, 0));
+    built.finish();
+    sandbox
+}
+
+#[test]
+fn levels_run_from_near_to_far_and_shares_weigh_periods() {
+    let expected = json!([
+        ["L1", 3, 100, 0.1, 40, 60],
+        ["RAM", 1, 100, 0.2, 100, 100],
+        ["remote cache", 1, 300, 0.3, 300, 300],
+        ["remote RAM", 1, 400, 0.4, 400, 400],
+    ]);
+    assert_eq!(
+        rows(&mixed_levels(), "--sort mem", "level samples latency share p50 p99"),
+        expected
+    );
+}
+
+#[test]
+fn latency_that_was_not_measured_is_null() {
+    let expected = json!([["load", 900, 100], ["store", null, null]]);
+    assert_eq!(rows(&mixed_levels(), "--sort op", "op latency p50"), expected);
+}
+
+#[test]
+fn conditions_on_one_key_are_alternatives_and_on_several_all_hold() {
+    let sandbox = mixed_levels();
+    let samples = |flags| rows(&sandbox, &format!("--sort pid {flags}"), "samples");
+    assert_eq!(samples("--where level=l1 --where level=RAM"), json!([[4]]));
+    assert_eq!(samples("--where object=hot --where op!=store"), json!([[3]]));
+    assert_eq!(samples("--where level=remote* --where cacheline=0x2048"), json!([[1]]));
+
+    let none = sandbox.linesight("report --where object=warm").succeed();
+    assert!(none.stderr.contains("/cold, /data/hot"), "{}", none.stderr);
+}
+
+#[test]
+fn top_keeps_the_costliest_and_says_what_it_left() {
+    let sandbox = mixed_levels();
+    let expected = json!([["remote cache"], ["remote RAM"]]);
+    assert_eq!(rows(&sandbox, "--sort level --top 2", "level"), expected);
+    let text = sandbox.linesight("report --sort level --top 2").succeed().stdout;
+    assert!(text.contains("2 cheaper rows left out"), "{text}");
+}
+
+#[test]
+fn names_stay_text_in_terminals_and_spreadsheets() {
+    let sandbox = mixed_levels();
+    let text = sandbox.linesight("report --sort comm").succeed().stdout;
+    assert!(text.contains("=evil") && !text.contains('\x1b'), "{text}");
+    let csv = sandbox.linesight("report --sort comm --format csv").succeed().stdout;
+    assert_eq!(csv, "comm,samples,latency,share,p50,p99\n'=evil\\u{1b}[2J,6,900,1,100,400\n");
+}
+
+#[test]
+fn the_first_screen_fits_100_columns() {
+    let sandbox = Sandbox::new();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    built.map(1, 0x1000, 0x1000, &"/long".repeat(60)).sample(access(1, 0x1000, RAM_LOAD, 250));
+    built.finish();
+    let text = sandbox.linesight("report").succeed().stdout;
+    assert!(
+        text.contains("Intel PEBS · loads of 30 cycles or more") && text.contains("/long/long")
+    );
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+}
+
+#[test]
+fn ibs_samples_of_other_ops_are_counted_apart() {
+    let sandbox = Sandbox::new();
+    let mut built = Built::ibs(&sandbox.path("perf.data"));
+    built.sample(access(1, 0, NO_ACCESS, 0)).sample(access(1, 0x1000, 0x2_2908_0142, 0));
+    built.finish();
+    let report = sandbox.linesight("report --format json --sort op").json();
+    assert_eq!(
+        columns(&json!([report["recording"]]), "source samples accesses"),
+        json!([["ibs", 2, 1]])
+    );
+    assert_eq!(columns(&report["rows"], "op samples share"), json!([["load", 1, 1.0]]));
+}
+
+#[test]
+fn a_recording_without_memory_information_says_what_to_record() {
+    let sandbox = Sandbox::new();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    built.sample(access(1, 0, NO_ACCESS, 0));
+    built.finish();
+    let warning = sandbox.linesight("report").succeed().stderr;
+    assert!(warning.contains("no memory information") && warning.contains("linesight record"));
+    assert_eq!(rows(&sandbox, "--sort pid", "pid samples"), json!([[1, 1]]));
+}
+
+#[test]
+fn standard_input_and_several_files_add_up_by_name() {
+    let sandbox = mixed_levels();
+    let mut command = sandbox.linesight("report --format json --sort object -i - -i perf.data");
+    let report = command.stdin(File::open(sandbox.path("perf.data")).unwrap()).json();
+    assert_eq!(columns(&report["rows"], "object samples"), json!([["/cold", 4], ["/data/hot", 8]]));
+
+    Built::ibs(&sandbox.path("ibs.data")).finish();
+    let refusal = sandbox.linesight("report -i perf.data -i ibs.data").exit_with(2).stderr;
+    assert!(refusal.contains("Intel PEBS and AMD IBS"), "{refusal}");
+}
+
+#[test]
+fn output_is_the_same_at_any_thread_count() {
+    let sandbox = Sandbox::new();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    built.map(1, 0, 1 << 20, "//anon");
+    for index in 0..150_000u64 {
+        let random = index.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
+        let source = [L1_LOAD, RAM_LOAD, L1_STORE][random as usize % 3];
+        built.sample(access(1, random % (1 << 20), source, random % 700));
+    }
+    built.finish();
+    for flags in ["", "--sort page,level,time --format csv"] {
+        let report = |threads| {
+            let mut command = sandbox.linesight(&format!("report {flags}"));
+            command.env("RAYON_NUM_THREADS", threads).succeed().stdout
+        };
+        assert_eq!(report("1"), report("5"));
+    }
+}
+
+#[test]
+fn mistakes_are_named() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("notes.txt"), "a text that is long enough to hold a header\n".repeat(9))
+        .unwrap();
+    for (args, message) in [
+        ("report", "perf.data"),
+        ("report -i notes.txt", "notes.txt"),
+        ("report --sort fucntion", "nearest is `function`"),
+        ("report --where level", "KEY=VALUE"),
+        ("report --symfs nowhere", "nowhere"),
+    ] {
+        let error = sandbox.linesight(args).exit_with(2).stderr;
+        assert!(error.contains(message), "{args}: {error}");
+    }
+}

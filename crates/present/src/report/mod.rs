@@ -1,0 +1,27 @@
+//! `linesight report` as text, JSON and CSV.
+
+mod heading;
+mod json;
+mod screen;
+mod table;
+
+use std::io::{self, Write};
+
+use linesight_analysis::Report;
+
+use crate::Format;
+
+/// Writes `report`. A text table fits `width`; the first screen always fits 100 columns.
+pub fn write(
+    out: &mut impl Write,
+    report: &Report,
+    format: Format,
+    width: usize,
+) -> io::Result<()> {
+    match (format, &report.summary) {
+        (Format::Json, _) => json::write(out, report),
+        (Format::Csv, _) => table::csv(&report.table).write_csv(out),
+        (Format::Text, Some(summary)) => screen::write(out, report, summary),
+        (Format::Text, None) => screen::write_one_table(out, report, width),
+    }
+}

@@ -1,0 +1,77 @@
+//! The report for people.
+
+use std::io::{self, Write};
+
+use linesight_analysis::{Key, Measure, Report, Row, Summary, Value};
+
+use super::heading::{heading, legend};
+use super::table::{self, Metric, P50, P99, SAMPLES, grid, share};
+use crate::Grid;
+use crate::number::{counted, percent};
+use crate::text::{WIDTH, wrap};
+
+/// The first screen: where the cost was served from, and which data and code it fell on.
+pub fn write(out: &mut impl Write, report: &Report, summary: &Summary) -> io::Result<()> {
+    writeln!(out, "{}", heading(&report.recording))?;
+    if report.total.samples == 0 {
+        return Ok(());
+    }
+    let metrics = match report.measure {
+        Measure::Latency => vec![share(report.measure), SAMPLES, P50, P99],
+        measure => table::metrics(measure),
+    };
+    let has_data = report.table.knows(Key::Object);
+    let grids = [
+        summary.levels.knows(Key::Level).then(|| levels(summary, &metrics)),
+        has_data.then(|| grid(&report.table.rows, &metrics, &["Data"], |row| labels(&row.values))),
+        Some(functions(summary, &metrics)),
+    ];
+    for grid in grids.into_iter().flatten() {
+        writeln!(out)?;
+        grid.write_text(out, WIDTH)?;
+    }
+    writeln!(out, "\n{}", wrap(&legend(report), ""))?;
+    if has_data {
+        let named = percent(summary.named);
+        writeln!(
+            out,
+            "{named} of the samples have a named object. Details: linesight report --sort object,source"
+        )?;
+    }
+    Ok(())
+}
+
+/// The one table that `--sort` asked for.
+pub fn write_one_table(out: &mut impl Write, report: &Report, width: usize) -> io::Result<()> {
+    writeln!(out, "{}", heading(&report.recording))?;
+    if report.total.samples == 0 {
+        return Ok(());
+    }
+    writeln!(out)?;
+    table::text(&report.table, report.measure).write_text(out, width)?;
+    if report.table.omitted > 0 {
+        writeln!(
+            out,
+            "{} left out; --top 0 shows all.",
+            counted(report.table.omitted as u64, "cheaper row")
+        )?;
+    }
+    writeln!(out, "\n{}", wrap(&legend(report), ""))
+}
+
+fn labels(values: &[Value]) -> Vec<String> {
+    values.iter().map(Value::to_string).collect()
+}
+
+fn levels(summary: &Summary, metrics: &[Metric]) -> Grid {
+    let names = |row: &Row| row.values.iter().rev().map(Value::to_string).collect();
+    grid(&summary.levels.rows, metrics, &["Access", "Served by"], names)
+}
+
+fn functions(summary: &Summary, metrics: &[Metric]) -> Grid {
+    let mut lines = summary.lines.iter();
+    grid(&summary.functions.rows, metrics, &["Code", "Mostly at"], |row| {
+        let line = lines.next().and_then(Option::as_ref);
+        vec![row.values[0].to_string(), line.map_or(row.values[1].to_string(), ToString::to_string)]
+    })
+}

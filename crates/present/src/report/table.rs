@@ -1,0 +1,85 @@
+//! A [`Table`]'s cells, for people and for spreadsheets.
+
+use linesight_analysis::{Key, Measure, Row, Table, Value};
+
+use crate::number::{UNKNOWN, count, duration, percent};
+use crate::{Column, Grid};
+
+/// A column of numbers: its title, and its cell in a row where it was measured.
+pub type Metric = (&'static str, fn(&Row) -> Option<String>);
+
+pub const SAMPLES: Metric = ("samples", |row| Some(count(row.cost.samples)));
+pub const P50: Metric = ("p50", |row| row.p50.map(|cycles| count(cycles.into())));
+pub const P99: Metric = ("p99", |row| row.p99.map(|cycles| count(cycles.into())));
+const LATENCY: Metric = ("latency", |row| row.cost.latency().map(count));
+const TIME: Metric = ("time", |row| Some(duration(row.cost.period)));
+
+pub fn share(measure: Measure) -> Metric {
+    match measure {
+        Measure::Latency => ("share", |row| row.cost.latency().map(|_| percent(row.share))),
+        Measure::Time | Measure::Events => ("share", |row| Some(percent(row.share))),
+    }
+}
+
+/// The columns that a recording under `measure` can fill.
+pub fn metrics(measure: Measure) -> Vec<Metric> {
+    match measure {
+        Measure::Latency => vec![share(measure), SAMPLES, LATENCY, P50, P99],
+        Measure::Time => vec![share(measure), SAMPLES, TIME],
+        Measure::Events => vec![share(measure), SAMPLES],
+    }
+}
+
+/// Numbers first, since names can be of any length. `names` gives a row's cells under `titles`.
+pub fn grid<'a>(
+    rows: impl IntoIterator<Item = &'a Row>,
+    metrics: &[Metric],
+    titles: &[&str],
+    mut names: impl FnMut(&Row) -> Vec<String>,
+) -> Grid {
+    let numbers = metrics.iter().map(|(title, _)| Column::number(*title));
+    let mut grid = Grid::new(numbers.chain(titles.iter().copied().map(Column::text)));
+    for row in rows {
+        let numbers = metrics.iter().map(|(_, cell)| cell(row).unwrap_or_else(|| UNKNOWN.into()));
+        grid.push(numbers.chain(names(row)));
+    }
+    grid
+}
+
+pub fn text(table: &Table, measure: Measure) -> Grid {
+    let titles: Vec<_> = table.keys.iter().copied().map(Key::name).collect();
+    grid(&table.rows, &metrics(measure), &titles, |row| row.values.iter().map(label).collect())
+}
+
+/// A stack reads from the access outwards, as in a debugger.
+fn label(value: &Value) -> String {
+    match value {
+        Value::Stack(frames) => frames.iter().rev().map(|f| &**f).collect::<Vec<_>>().join(" < "),
+        _ => value.to_string(),
+    }
+}
+
+/// The members of a JSON row, in the same order. What is unknown is empty.
+pub fn csv(table: &Table) -> Grid {
+    fn optional(number: Option<impl ToString>) -> String {
+        number.map(|number| number.to_string()).unwrap_or_default()
+    }
+    let numbers = ["samples", "latency", "share", "p50", "p99"].map(Column::number);
+    let mut grid = Grid::new(table.keys.iter().map(|key| Column::text(key.name())).chain(numbers));
+    for Row { values, cost, share, p50, p99 } in &table.rows {
+        let names = values.iter().map(|value| match value {
+            Value::Unknown => String::new(),
+            Value::Flag(flag) => flag.to_string(),
+            _ => value.to_string(),
+        });
+        let (samples, latency) = (cost.samples.to_string(), optional(cost.latency()));
+        grid.push(names.chain([
+            samples,
+            latency,
+            share.to_string(),
+            optional(*p50),
+            optional(*p99),
+        ]));
+    }
+    grid
+}
