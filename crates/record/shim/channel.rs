@@ -158,6 +158,9 @@ fn attach(id: usize) -> Option<&'static Channel> {
     unsafe {
         let address = system::call(system::SHMAT, [id, 0, 0]).ok()?;
         if (address as *const u64).read_volatile() == protocol::MAGIC {
+            const MADV_DONTDUMP: usize = 16;
+            let advice = [address, size_of::<Channel>(), MADV_DONTDUMP];
+            let _only_core_dumps_care = system::call(system::MADVISE, advice);
             return Some(&*(address as *const Channel));
         }
         system::call(system::SHMDT, [address]).ok()?;

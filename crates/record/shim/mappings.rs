@@ -15,7 +15,7 @@ const MAP_SHARED: c_int = 1;
 fn mapped(kind: u8, address: usize, size: usize) {
     if address != FAILED
         && let Some(writer) = Writer::get()
-        && !Frame::here().callers().next().is_some_and(is_allocator)
+        && !Frame::here().caller().is_some_and(|caller| is_allocator(caller.code))
     {
         site::report(writer, Priority::Essential, kind, address, size);
     }

@@ -4,17 +4,17 @@
 //! and cached. A frame that fits no rule ends the walk: a stack is short rather than wrong.
 
 mod eh_frame;
+pub mod stack;
 
 use core::arch::asm;
+use core::num::NonZero;
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU64, AtomicUsize};
 
-use crate::{modules, system};
+use crate::modules;
 
 /// Pairs of entries: the upper bits of a code address, over its rule.
 static RULES: [[AtomicU64; 2]; 1 << 15] = [const { [const { AtomicU64::new(0) }; 2] }; 1 << 15];
-/// Stack pages that have proved readable. Hand-made stacks often end without saying so.
-static READABLE: [AtomicUsize; 4096] = [const { AtomicUsize::new(0) }; 4096];
 
 /// How to get from a frame to its caller's, in words. The caller's stack pointer (the CFA) is
 /// `size` above the stack or frame pointer, the return address is `return_depth` below that, and
@@ -86,9 +86,11 @@ pub fn forget_unloaded() -> bool {
 /// The registers that unwinding needs. `code` is just past an instruction of the function.
 #[derive(Clone, Copy)]
 pub struct Frame {
-    code: usize,
-    stack_pointer: usize,
+    pub code: usize,
+    pub stack_pointer: usize,
     frame_pointer: usize,
+    /// Where `code` was found, if the callee's frame always has the same size.
+    pub fixed_slot: Option<NonZero<usize>>,
 }
 
 impl Frame {
@@ -105,59 +107,31 @@ impl Frame {
             asm!("adr x9, . + 4", "mov x10, sp", "mov x11, x29",
                 out("x9") code, out("x10") stack_pointer, out("x11") frame_pointer);
         }
-        Self { code, stack_pointer, frame_pointer }
+        Self { code, stack_pointer, frame_pointer, fixed_slot: None }
     }
 
-    /// Return addresses, from the innermost.
+    /// The frame of this one's caller.
     #[inline(always)]
-    pub fn callers(mut self) -> impl Iterator<Item = usize> {
-        let mut page = self.stack_pointer >> 12;
-        core::iter::from_fn(move || {
-            let rule = Rule::at(self.code);
-            let base =
-                if rule.is_from_frame_pointer() { self.frame_pointer } else { self.stack_pointer };
-            let top = base.wrapping_add(8 * rule.size());
-            if rule.return_depth() == 0 || top <= self.stack_pointer || top % 8 != 0 {
-                return None;
-            }
-            let slot = top.wrapping_sub(8 * rule.return_depth());
-            if rule.frame_pointer_gap() != 0 {
-                self.frame_pointer =
-                    read(slot.wrapping_sub(8 * rule.frame_pointer_gap()), &mut page)?;
-            }
-            self.code = without_signature(read(slot, &mut page)?);
-            self.stack_pointer = top;
-            (self.code != 0).then_some(self.code)
-        })
+    pub fn caller(&self) -> Option<Self> {
+        let rule = Rule::at(self.code);
+        let base =
+            if rule.is_from_frame_pointer() { self.frame_pointer } else { self.stack_pointer };
+        let stack_pointer = base.wrapping_add(8 * rule.size());
+        if rule.return_depth() == 0 || stack_pointer <= self.stack_pointer {
+            return None;
+        }
+        let slot = stack_pointer.wrapping_sub(8 * rule.return_depth());
+        let frame_pointer = match rule.frame_pointer_gap() {
+            0 => self.frame_pointer,
+            gap => stack::read(slot.wrapping_sub(8 * gap))?,
+        };
+        let code = without_signature(stack::read(slot)?);
+        let fixed_slot = if rule.is_from_frame_pointer() { None } else { NonZero::new(slot) };
+        (code != 0).then_some(Self { code, stack_pointer, frame_pointer, fixed_slot })
     }
 }
 
 /// AArch64 may sign a return address in its top bits.
-fn without_signature(address: usize) -> usize {
+pub fn without_signature(address: usize) -> usize {
     if cfg!(target_arch = "aarch64") { address & ((1 << 48) - 1) } else { address }
-}
-
-/// Reads an aligned word of the stack. `known` is a page that is readable.
-#[inline(always)]
-fn read(address: usize, known: &mut usize) -> Option<usize> {
-    let page = address >> 12;
-    if page != *known {
-        // Threads' stacks lie a power of two apart, hence the fold.
-        let entry = &READABLE[(page ^ page >> 9) % READABLE.len()];
-        if page == 0 || entry.load(Relaxed) != page && !probe(address, entry) {
-            return None;
-        }
-        *known = page;
-    }
-    // SAFETY: the page is readable, and the caller has checked the alignment.
-    Some(unsafe { (address as *const usize).read_volatile() })
-}
-
-#[cold]
-fn probe(address: usize, entry: &AtomicUsize) -> bool {
-    let readable = system::is_readable(address);
-    if readable {
-        entry.store(address >> 12, Relaxed);
-    }
-    readable
 }

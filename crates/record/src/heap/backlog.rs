@@ -7,6 +7,7 @@ use super::clock::Stamp;
 
 /// 512 MiB.
 const MOST_WORDS: usize = 64 << 20;
+const MOST_SPARE: usize = 128;
 /// The recorder's own kind of event: events were dropped. Its arguments are until when, and the
 /// priority of those events.
 pub const GAP: u8 = u8::MAX;
@@ -20,8 +21,8 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    pub fn gap(from: Stamp, until: Stamp, priority: usize) -> Vec<u64> {
-        vec![from, u64::from(GAP) | 2 << 8, until, priority as u64]
+    pub fn gap(from: Stamp, until: Stamp, priority: usize) -> [u64; 4] {
+        [from, u64::from(GAP) | 2 << 8, until, priority as u64]
     }
 
     fn parse(words: &'a [u64]) -> Option<Self> {
@@ -60,6 +61,8 @@ impl PartialOrd for Run {
 pub struct Backlog {
     runs: BinaryHeap<Run>,
     words: usize,
+    /// Emptied runs' memory. Faulting in fresh pages would cost more than the copy into them.
+    spare: Vec<Vec<u64>>,
 }
 
 impl Backlog {
@@ -68,9 +71,12 @@ impl Backlog {
     }
 
     /// Adds whole events that are in time order.
-    pub fn push(&mut self, words: Vec<u64>) {
+    pub fn push(&mut self, events: impl IntoIterator<Item = u64>) {
+        let mut words = self.spare.pop().unwrap_or_default();
+        words.clear();
+        words.extend(events);
         if !words.is_empty() {
-            self.words += words.len();
+            self.words += words.capacity();
             self.runs.push(Run { next: 0, words });
         }
     }
@@ -83,7 +89,10 @@ impl Backlog {
             let turn_ends = self.runs.peek().map_or(limit, |other| other.stamp().min(limit));
             loop {
                 let Some(event) = Event::parse(&run.words[run.next..]) else {
-                    self.words -= run.words.len();
+                    self.words -= run.words.capacity();
+                    if self.spare.len() < MOST_SPARE {
+                        self.spare.push(run.words);
+                    }
                     break;
                 };
                 if event.stamp > turn_ends {

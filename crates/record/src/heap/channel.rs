@@ -79,7 +79,7 @@ impl Receiver {
         let (holder, length) = ((seen >> HOLDER_SHIFT) as u32, seen as u32 as usize);
         let words = &self.channel().chunks[chunk];
         let fresh = words.get(self.read[chunk]..length.min(CHUNK_WORDS)).unwrap_or_default();
-        backlog.push(fresh.iter().map(|word| word.load(Relaxed)).collect());
+        backlog.push(fresh.iter().map(|word| word.load(Relaxed)));
         // A thread that is killed in the middle of an event never unlocks its chunk.
         let is_free = holder == 0 || fresh.is_empty() && is_gone(holder);
         let emptied = is_free && state.compare_exchange(seen, 0, AcqRel, Relaxed).is_ok();

@@ -37,6 +37,15 @@ fn sites_reach_past_wrappers_however_they_were_compiled() {
 }
 
 #[test]
+fn stacks_that_differ_only_further_up_are_told_apart() {
+    let run = build("blocks.c", &[]).track();
+    for (name, blocks) in [("left", 6), ("right", 3)] {
+        assert_eq!(run.callers(name)[..3], ["inner", name, "main"]);
+        assert_eq!(run.site(name).totals.blocks, blocks);
+    }
+}
+
+#[test]
 fn a_reused_address_is_attributed_by_time() {
     let run = build("blocks.c", &[]).track();
     assert_eq!(run.samples["first_use"].address, run.samples["second_use"].address);

@@ -13,6 +13,10 @@ FRAME static void *outer(size_t size) { char room[9000]; KEEP(room); void *p = m
 FRAME static void *first_user(void) { void *p = malloc(40); KEEP(p); return p; }
 FRAME static void *second_user(void) { void *p = malloc(36); KEEP(p); return p; }
 
+/* These two reach `inner` at the same stack depth. */
+FRAME static void *left(void) { void *p = inner(20); KEEP(p); return p; }
+FRAME static void *right(void) { void *p = inner(21); KEEP(p); return p; }
+
 FRAME static void counted(void) {
     void *blocks[3];
     volatile int count = 3;
@@ -49,6 +53,7 @@ int main(void) {
     probe("freed", freed);
     probe("second_use", second_user());
     counted();
+    for (volatile int i = 0; i < 9; i++) probe(i % 3 ? "left" : "right", i % 3 ? left() : right());
 
     size_t page = getpagesize();
     p = mmap(NULL, 3 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
