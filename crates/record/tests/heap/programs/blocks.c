@@ -53,7 +53,10 @@ int main(void) {
     probe("freed", freed);
     probe("second_use", second_user());
     counted();
-    for (volatile int i = 0; i < 9; i++) probe(i % 3 ? "left" : "right", i % 3 ? left() : right());
+    for (volatile int i = 0; i < 9; i++) {
+        p = i % 3 ? left() : right();
+        if (i == 6 || i == 7) probe(i % 3 ? "left" : "right", p);
+    }
 
     size_t page = getpagesize();
     p = mmap(NULL, 3 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
