@@ -65,18 +65,22 @@ impl Profile {
         let work = || {
             let mut fold = start();
             let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            for part in claimed.take_while(|&part| part < parts) {
-                self.for_each_sample(part, |sample| fold.add(&self.locate(sample)));
+            for part in claimed.map_while(|index| parts.get(index)) {
+                self.for_each_sample(
+                    part,
+                    #[inline(always)]
+                    |sample| fold.add(&self.locate(sample)),
+                );
             }
             fold
         };
-        if parts <= 1 {
+        if parts.len() <= 1 {
             return work();
         }
         // Threads of our own: a pool's thread that waits for a name being loaded could steal more
         // of this fold, and wait for itself.
         let folds: Vec<F> = thread::scope(|scope| {
-            let helpers = parts.min(rayon::current_num_threads()) - 1;
+            let helpers = parts.len().min(rayon::current_num_threads()) - 1;
             let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(work)).collect();
             let own = work();
             let joined = helpers.into_iter().map(|helper| helper.join());

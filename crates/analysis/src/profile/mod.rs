@@ -6,6 +6,7 @@ mod located;
 mod machine;
 mod sample;
 mod sampling;
+mod spe;
 
 use std::io::Read;
 use std::path::Path;
@@ -33,6 +34,7 @@ pub struct Profile {
     pub(crate) sampling: Sampling,
     /// What our own recorder wrote down.
     noted: Option<Noted>,
+    trace: Option<spe::Trace>,
     clock: OnceLock<Clock>,
 }
 
@@ -54,6 +56,7 @@ impl Profile {
             machine: Machine::of(&recording, noted.as_ref()),
             sampling: Sampling::of(&recording, noted.as_ref()),
             noted,
+            trace: spe::Trace::of(&recording),
             clock: OnceLock::new(),
             recording,
         }
@@ -70,6 +73,7 @@ impl Profile {
 
     /// What is wrong with the file, and which of the names asked for so far are missing.
     pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
-        self.recording.warnings().iter().map(ToString::to_string).chain(self.names.warnings())
+        let file = self.recording.warnings().iter().map(ToString::to_string);
+        file.chain(self.trace.iter().flat_map(spe::Trace::warnings)).chain(self.names.warnings())
     }
 }

@@ -3,9 +3,9 @@
 use std::num::{NonZeroU32, NonZeroU64};
 
 use linesight_hardware::{Access, Repair};
-use linesight_perfdata::{self as perfdata, CpuMode, Words};
+use linesight_perfdata::{self as perfdata, Chunk, CpuMode, Words};
 
-use super::Profile;
+use super::{Profile, spe};
 
 /// The fields that most queries read. It borrows the mapped file for the rest.
 #[derive(Clone, Copy)]
@@ -59,16 +59,30 @@ impl Accesses {
     }
 }
 
+/// Samples that can be read by themselves.
+pub(super) enum Part<'a> {
+    Records(&'a Chunk),
+    Trace(spe::Buffer<'a>),
+}
+
 impl Profile {
-    /// How many pieces the samples can be read in, each by itself.
-    pub(super) fn parts(&self) -> usize {
-        self.recording.chunks().len()
+    pub(super) fn parts(&self) -> Vec<Part<'_>> {
+        let buffers = self.trace.iter().flat_map(|trace| trace.buffers(&self.recording));
+        self.recording.chunks().iter().map(Part::Records).chain(buffers.map(Part::Trace)).collect()
     }
 
     #[inline]
-    pub(super) fn for_each_sample<'a>(&'a self, part: usize, mut visit: impl FnMut(&Sample<'a>)) {
+    pub(super) fn for_each_sample<'a>(
+        &'a self,
+        part: &Part<'a>,
+        mut visit: impl FnMut(&Sample<'a>),
+    ) {
+        let chunk = match part {
+            Part::Records(chunk) => chunk,
+            Part::Trace(buffer) => return buffer.for_each_sample(visit),
+        };
         let mut accesses = Accesses([(0, usize::MAX, Access::default()); 64]);
-        for record in self.recording.samples(&self.recording.chunks()[part]) {
+        for record in self.recording.samples(chunk) {
             let event = record.event();
             let decode = |word| accesses.decode(word, event, &self.machine.repairs);
             let latency = record.weight().map_or(0, |weight| weight.latency);

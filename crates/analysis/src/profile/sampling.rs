@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use linesight_hardware::Access;
+use linesight_hardware::{Access, spe};
 use linesight_perfdata::additions::machine::Machine as Noted;
 use linesight_perfdata::{AttrFlags, Event, Record, Recording, SampleType};
 
@@ -10,8 +10,6 @@ use linesight_perfdata::{AttrFlags, Event, Record, Recording, SampleType};
 const SOFTWARE: u32 = 1;
 const TRACEPOINT: u32 = 2;
 const BREAKPOINT: u32 = 5;
-/// The kind of AUXTRACE_INFO that describes Arm SPE.
-const SPE_TRACE: u32 = 4;
 /// The event and unit mask of Intel's load latency events: Nehalem's, big cores', small cores'.
 const PEBS_LOADS: [u64; 3] = [0x100b, 0x01cd, 0x05d0];
 
@@ -64,7 +62,7 @@ impl Source {
             |text: &Option<String>, with| text.as_ref().is_some_and(|t| t.starts_with(with));
         let mut side_band = recording.side_band().map(|timed| timed.record);
         let mut hardware = events.iter().filter(|event| is_hardware(event));
-        if side_band.any(|record| matches!(record, Record::AuxtraceInfo(i) if i.kind == SPE_TRACE))
+        if side_band.any(|record| matches!(record, Record::AuxtraceInfo(i) if i.kind == spe::Info::AUXTRACE_TYPE))
         {
             return Self::Spe;
         }

@@ -10,7 +10,7 @@ mod replay;
 
 use std::sync::Arc;
 
-use history::History;
+pub use history::History;
 pub use mapping::{File, FileId, FileKind, Mapping, MappingId, Region};
 use ranges::Ranges;
 pub use ranges::Snapshot;

@@ -45,7 +45,8 @@ impl Built {
     }
 
     pub fn new(path: &Path, attr: Attr, features: Features) -> Self {
-        let fields = "IP TID TIME ADDR CPU PERIOD CALLCHAIN WEIGHT DATA_SRC PHYS_ADDR".split(' ');
+        let fields =
+            "IDENTIFIER IP TID TIME ADDR CPU PERIOD CALLCHAIN WEIGHT DATA_SRC PHYS_ADDR".split(' ');
         let sample_type = fields.map(|name| SampleType::from_name(name).unwrap()).collect();
         let attr =
             Attr { sample_type, sample_period: 1000, flags: AttrFlags::SAMPLE_ID_ALL, ..attr };

@@ -5,3 +5,4 @@ mod decode;
 mod harness;
 mod recordings;
 mod report;
+mod spe;
