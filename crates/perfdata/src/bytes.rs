@@ -8,16 +8,23 @@ pub(crate) enum ByteOrder {
     Big,
 }
 
+/// Tells the compiler to test and branch, instead of swapping every value just in case.
+#[cold]
+#[inline]
+fn rarely() {}
+
 macro_rules! integers {
     ($($int:ident)*) => {
         impl ByteOrder {$(
             #[inline]
             pub fn $int(self, bytes: &[u8], at: usize) -> Option<$int> {
                 let raw = *bytes.get(at..at.checked_add(size_of::<$int>())?)?.first_chunk()?;
-                Some(match self {
-                    Self::Little => $int::from_le_bytes(raw),
-                    Self::Big => $int::from_be_bytes(raw),
-                })
+                let value = $int::from_ne_bytes(raw);
+                if self == Self::NATIVE {
+                    return Some(value);
+                }
+                rarely();
+                Some(value.swap_bytes())
             }
         )*}
 

@@ -79,7 +79,7 @@ impl Layouts {
         Some(Self { order, layouts, id_offset, first_id, dense, sorted })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn by_id(&self, id: u64) -> Option<&Layout> {
         let slot = usize::try_from(id.wrapping_sub(self.first_id)).ok();
         let event = match slot.and_then(|slot| self.dense.get(slot)) {
@@ -99,7 +99,7 @@ impl Layouts {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_sample(&self, record: &[u8]) -> Option<&Layout> {
         match self.id_offset {
             Some(offset) => self.by_id(self.order.u64(record, offset)?),
@@ -107,7 +107,7 @@ impl Layouts {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sample<'a>(&'a self, record: &'a [u8]) -> Option<Sample<'a>> {
         self.of_sample(record)?.sample(record)
     }

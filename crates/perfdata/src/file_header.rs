@@ -135,14 +135,13 @@ impl FileHeader {
     /// Whether the table, or as much as a cut has left of it, follows the data.
     /// If something else does, the header's data size is out of date.
     pub fn has_feature_table(&self, file: &[u8]) -> bool {
-        let largest_table = self.data.end()..=self.data.end().saturating_add(257 * Section::SIZE);
-        self.feature_table().any(|(_, entry)| match Section::read(file, entry, self.order) {
-            Some(section) if largest_table.contains(&section.offset) => true,
-            Some(section) => {
-                section.offset > entry && section.size > 0 && section.of(file).is_some()
-            }
-            None => entry == self.data.end(),
-        })
+        let start = self.data.end();
+        let mut sections = self.feature_table().map(|(_, at)| Section::read(file, at, self.order));
+        // The first section follows the table, and the last ends the file. One sign is enough.
+        let largest_table = start..=start.saturating_add(257 * Section::SIZE);
+        let follows = |first: Section| largest_table.contains(&first.offset);
+        sections.next().is_some_and(|first| first.is_none_or(follows))
+            || sections.flatten().any(|last| last.offset > start && last.end() == file.len() as u64)
     }
 
     pub fn has_feature(&self, feature: u32) -> bool {

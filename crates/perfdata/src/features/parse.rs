@@ -59,7 +59,7 @@ impl Features {
                 let one = |at: &mut Cursor| Some(PmuCaps { caps: caps(at)?, pmu: at.string()? });
                 let others = at.list(one)?;
                 self.pmu_caps.retain(|core| core.pmu == CORE_PMU);
-                self.pmu_caps.extend(others);
+                self.pmu_caps.extend(others.into_iter().filter(|other| other.pmu != CORE_PMU));
             }
             feature::HYBRID_TOPOLOGY => {
                 self.hybrid =

@@ -9,17 +9,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::index::map_all;
 use super::{Chunk, Recording};
 use crate::bytes::slice;
+use crate::record::frames;
 use crate::{Sample, Timed, Words, kind};
-
-const CONTEXT_USER: u64 = (-512_i64).cast_unsigned();
-const CONTEXT_USER_DEFERRED: u64 = (-640_i64).cast_unsigned();
 
 /// A thread and a cookie.
 type Key = (Option<u32>, u64);
 /// The user parts that complete a sample in some other chunk.
 pub(super) type Distant = FxHashMap<Key, Box<[u8]>>;
 
-/// Gives the whole call chains of one chunk's samples.
+/// Completes the call chains of one chunk's samples.
 #[derive(Debug)]
 pub struct Callchains<'a> {
     recording: &'a Recording,
@@ -38,7 +36,7 @@ impl Recording {
         }
         let wanted = map_all(&self.chunks, |chunk| {
             let near = self.callchains(chunk).near;
-            let keys = self.samples(chunk).filter_map(|sample| Some(deferred(&sample)?.1));
+            let keys = self.samples(chunk).filter_map(|sample| key_of(&sample));
             keys.filter(|key| !near.contains_key(key)).collect::<Vec<_>>()
         });
         let wanted: FxHashSet<Key> = wanted.into_iter().flatten().collect();
@@ -51,7 +49,10 @@ impl Recording {
 
     fn user_parts(&self, chunk: &Chunk) -> impl Iterator<Item = (Key, Words<'_>)> {
         let layouts = &self.records.layouts;
-        let records = self.records.of_kind(chunk, kind::CALLCHAIN_DEFERRED);
+        let records =
+            frames(self.records.of(chunk), layouts.order).filter_map(|(header, record)| {
+                (header.kind == kind::CALLCHAIN_DEFERRED).then_some(record)
+            });
         self.has_deferred_callchains.then_some(records).into_iter().flatten().filter_map(|record| {
             let (cookie, count) = (layouts.order.u64(record, 8)?, layouts.order.u64(record, 16)?);
             let part = slice(record, 24, count.checked_mul(8)?)?;
@@ -63,15 +64,12 @@ impl Recording {
 }
 
 impl<'a> Callchains<'a> {
-    /// Like [`Sample::callchain`], but as if the kernel had not deferred the user part.
-    /// If that part was lost, the chain ends where it would begin.
+    /// The user frames that continue [`Sample::callchain`], innermost first.
+    /// Empty unless the kernel deferred them, and also if their record was lost.
     #[inline]
-    pub fn of(&self, sample: &Sample<'a>) -> impl Iterator<Item = u64> + Clone + use<'a> {
-        let (first, rest) = match deferred(sample) {
-            Some((kernel, key)) => (kernel, self.user_part(key)),
-            None => (sample.callchain(), None),
-        };
-        first.chain(rest.map(|_| CONTEXT_USER)).chain(rest.unwrap_or_default())
+    pub fn deferred_part(&self, sample: &Sample) -> Words<'a> {
+        let key = self.recording.has_deferred_callchains.then(|| key_of(sample)).flatten();
+        key.and_then(|key| self.user_part(key)).unwrap_or_default()
     }
 
     fn user_part(&self, key: Key) -> Option<Words<'a>> {
@@ -81,10 +79,7 @@ impl<'a> Callchains<'a> {
     }
 }
 
-/// If a sample's user part is deferred: the rest of its chain, and the key to that part.
 #[inline]
-fn deferred<'a>(sample: &Sample<'a>) -> Option<(Words<'a>, Key)> {
-    let mut chain = sample.callchain();
-    let (cookie, marker) = (chain.next_back()?, chain.next_back()?);
-    (marker == CONTEXT_USER_DEFERRED).then(|| (chain, (sample.tid(), cookie)))
+fn key_of(sample: &Sample) -> Option<Key> {
+    Some((sample.tid(), sample.callchain_and_cookie().1?))
 }

@@ -30,7 +30,6 @@ pub(super) fn index(walker: &Walker) -> Findings {
         .map(|n| records.start.max(n * SLICE)..records.end.min((n + 1) * SLICE))
         .collect();
     let guesses = map_all(&slices, |slice| {
-        walker.segment.storage.populate(slice.clone());
         let start = match slice.start == records.start {
             true => slice.start,
             false => walker.find_record(slice.start..slice.end.min(slice.start + GUESS_RANGE))?,

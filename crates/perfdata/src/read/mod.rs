@@ -18,7 +18,6 @@ pub use callchains::Callchains;
 pub use counters::Counters;
 
 use crate::event::Layouts;
-use crate::record::frames;
 use crate::{Addition, Event, Features, Record, RecordHeader, Sample, Timed, Warning, kind};
 use segment::{Location, Segment};
 
@@ -83,8 +82,7 @@ impl Recording {
     /// The samples of one of this recording's chunks, in file order.
     #[inline]
     pub fn samples<'a>(&'a self, chunk: &Chunk) -> impl Iterator<Item = Sample<'a>> + use<'a> {
-        let layouts = &self.records.layouts;
-        self.records.of_kind(chunk, kind::SAMPLE).filter_map(|record| layouts.sample(record))
+        Samples { rest: self.records.of(chunk), layouts: &self.records.layouts }
     }
 
     /// Every [`Record`], in order of time, and in file order where times are equal.
@@ -140,8 +138,30 @@ impl Records {
     }
 
     #[inline]
-    fn of_kind<'a>(&'a self, chunk: &Chunk, kind: u32) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        frames(&self.segments[chunk.segment].bytes()[chunk.range.clone()], self.layouts.order)
-            .filter_map(move |(header, record)| (header.kind == kind).then_some(record))
+    fn of(&self, chunk: &Chunk) -> &[u8] {
+        &self.segments[chunk.segment].bytes()[chunk.range.clone()]
+    }
+}
+
+/// Written out, because the compiler does not inline the same chain of adapters into its callers.
+struct Samples<'a> {
+    rest: &'a [u8],
+    layouts: &'a Layouts,
+}
+
+impl<'a> Iterator for Samples<'a> {
+    type Item = Sample<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Sample<'a>> {
+        loop {
+            let (header, record) = RecordHeader::frame(self.rest, self.layouts.order)?;
+            self.rest = &self.rest[record.len()..];
+            if header.kind == kind::SAMPLE
+                && let Some(sample) = self.layouts.sample(record)
+            {
+                return Some(sample);
+            }
+        }
     }
 }

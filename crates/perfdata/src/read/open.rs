@@ -161,9 +161,11 @@ impl Records {
 fn file_form(header: &FileHeader, file: Storage) -> Result<(Vec<Event>, Segment, Ending), Error> {
     let events = header.events(&file)?;
     let (len, stated_end) = (file.len() as u64, header.data.end());
+    let is_whole =
+        if stated_end < len { header.has_feature_table(&file) } else { header.data.size != 0 };
     let (end, ending) = if stated_end > len {
         (len, Ending::Cut)
-    } else if header.data.size == 0 || stated_end < len && !header.has_feature_table(&file) {
+    } else if !is_whole {
         (len, Ending::Unfinished)
     } else {
         (stated_end, Ending::Whole)

@@ -2,15 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 
-use memmap2::{Advice, Mmap};
+use memmap2::{Advice, Mmap, UncheckedAdvice};
 use tempfile::{SpooledData, SpooledTempFile};
 
+use super::index::map_all;
 use crate::Error;
 
 /// A spool stays in memory up to this size.
 const MAX_IN_MEMORY: usize = 1 << 20;
+const RELEASE_STEP: usize = 8 << 20;
 pub(super) const COPY_BUFFER: usize = 256 << 10;
 
 #[derive(Debug)]
@@ -25,7 +27,11 @@ impl Storage {
         // copied out on opening. Every read is checked against the length mapped here, so records
         // overwritten in spite of that give wrong values at worst. A file truncated meanwhile
         // raises SIGBUS, as `Recording::open` documents.
-        unsafe { Mmap::map(file) }.map(Self::Mapped)
+        let map = unsafe { Mmap::map(file) }?;
+        // What is not yet cached is then read in huge pages, which cost far less to map.
+        // A kernel without them refuses, and loses nothing.
+        _ = map.advise(Advice::HugePage);
+        Ok(Self::Mapped(map))
     }
 
     /// Copies a stream to its end.
@@ -41,13 +47,20 @@ impl Storage {
             }
         }
     }
+}
 
-    /// Maps a range's pages with one call, which costs less than faulting them in.
-    pub fn populate(&self, range: Range<usize>) {
-        if let Self::Mapped(map) = self {
-            // Kernels before 5.14 refuse, and then the faults do the same work.
-            _ = map.advise_range(Advice::PopulateRead, range.start, range.len());
-        }
+impl Drop for Storage {
+    /// Unmapping small pages is slow, and runs on one thread. Emptying the mapping first shares
+    /// that work among all of them.
+    fn drop(&mut self) {
+        let Self::Mapped(map) = self else { return };
+        let starts: Vec<_> = (0..map.len() / RELEASE_STEP).map(|n| n * RELEASE_STEP).collect();
+        map_all(&starts, |&start| {
+            // SAFETY: nothing borrows the mapping any more, and the range lies within it.
+            _ = unsafe {
+                map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, RELEASE_STEP)
+            };
+        });
     }
 }
 

@@ -90,11 +90,12 @@ impl RecordHeader {
 
     /// The header of the record that begins `bytes`, and that record, if it is all there.
     /// Two types are followed by a payload that `size` leaves out; it is included here.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn frame(bytes: &[u8], order: ByteOrder) -> Option<(Self, &[u8])> {
         let header = Self::read(bytes, order)?;
         let record = bytes.get(..header.size.into()).filter(|record| record.len() >= Self::SIZE)?;
         let payload = match header.kind {
+            ..kind::HEADER_ATTR => return Some((header, record)),
             kind::AUXTRACE => usize::try_from(order.u64(record, Self::SIZE)?).ok()?,
             kind::HEADER_TRACING_DATA => order.u32(record, Self::SIZE)? as usize,
             _ => return Some((header, record)),

@@ -95,19 +95,20 @@ impl Layout {
     }
 
     /// Reads a whole SAMPLE record, header included. Gives `None` if its fields do not fit in it.
-    #[inline]
+    #[inline(always)]
     pub fn sample<'a>(&'a self, bytes: &'a [u8]) -> Option<Sample<'a>> {
         let (costs, pages, end) = self.measure(bytes)?;
         (end <= bytes.len()).then_some(Sample { bytes, layout: self, costs, pages })
     }
 
     /// Whether the fields fill the record exactly, as they do in all that the kernel writes.
+    #[inline]
     pub(crate) fn fills(&self, bytes: &[u8]) -> bool {
         self.measure(bytes).is_some_and(|(_, _, end)| end.next_multiple_of(8) == bytes.len())
     }
 
     /// Where the costs and the pages begin, and where the sample ends.
-    #[inline]
+    #[inline(always)]
     fn measure(&self, bytes: &[u8]) -> Option<(u32, u32, usize)> {
         if self.is_fixed {
             let pages = self.head_len + self.costs_len;

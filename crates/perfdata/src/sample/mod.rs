@@ -14,6 +14,7 @@ use layout::BRANCH_BYTES;
 /// Entries of a call chain from this value up are not addresses but `PERF_CONTEXT_*` markers,
 /// which say whose frames follow.
 pub const CONTEXT_MAX: u64 = (-4095_i64).cast_unsigned();
+const CONTEXT_USER_DEFERRED: u64 = (-640_i64).cast_unsigned();
 
 /// A SAMPLE record. Each field is `None` if its event did not ask for it.
 #[derive(Clone, Copy, Debug)]
@@ -195,10 +196,22 @@ impl<'a> Sample<'a> {
     }
 
     /// The call chain, innermost first, with its markers (see [`CONTEXT_MAX`]). Empty if absent.
-    /// [`Recording::callchains`](crate::Recording::callchains) adds a user part that came later.
+    /// [`Recording::callchains`](crate::Recording::callchains) has a user part that came later.
     #[inline]
     pub fn callchain(&self) -> Words<'a> {
-        self.layout.order.words(self.counted(SampleType::CALLCHAIN, 8, 8).unwrap_or_default())
+        self.callchain_and_cookie().0
+    }
+
+    /// A chain whose user part is deferred ends with a marker, and a cookie that names that part.
+    #[inline]
+    pub(crate) fn callchain_and_cookie(&self) -> (Words<'a>, Option<u64>) {
+        let whole =
+            self.layout.order.words(self.counted(SampleType::CALLCHAIN, 8, 8).unwrap_or_default());
+        let mut chain = whole;
+        match (chain.next_back(), chain.next_back()) {
+            (cookie, Some(CONTEXT_USER_DEFERRED)) => (chain, cookie),
+            _ => (whole, None),
+        }
     }
 
     /// Bytes whose meaning depends on the event, in the byte order of the recording.

@@ -59,6 +59,13 @@ fn a_data_size_that_is_zero_or_stale_loses_nothing() {
 }
 
 #[test]
+fn a_finished_file_can_have_no_records() {
+    let recording = read(&LITTLE.plain_file());
+    assert_eq!((recording.sample_count(), recording.warnings()), (0, &[][..]));
+    assert_eq!(recording.features().hostname.as_deref(), Some("box"));
+}
+
+#[test]
 fn a_cut_gives_every_whole_record() {
     let file = twenty_samples();
     for len in DATA_OFFSET..file.len() {

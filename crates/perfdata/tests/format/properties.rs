@@ -18,7 +18,11 @@ fn exhaust(bytes: &[u8]) -> Option<Recording> {
         for s in recording.samples(chunk) {
             assert!(s.event() < recording.events().len());
             _ = (s.ip(), s.weight(), s.raw(), s.user_stack(), s.aux(), s.branches().count());
-            _ = (s.user_registers(), callchains.of(&s).count(), counters.advance(&s).count());
+            _ = (
+                s.user_registers(),
+                callchains.deferred_part(&s).count(),
+                counters.advance(&s).count(),
+            );
         }
     }
     assert!(recording.side_band().is_sorted_by_key(|timed| timed.time));

@@ -6,7 +6,6 @@ use crate::built::*;
 use crate::fixtures::samples;
 
 const KERNEL: u64 = -128_i64 as u64;
-const USER: u64 = -512_i64 as u64;
 const DEFERRED: u64 = -640_i64 as u64;
 
 #[test]
@@ -128,8 +127,10 @@ fn deferred_callchains_are_joined_near_and_far() {
             bytes.read(&[Event { flags: vec![18], ..Event::with(S::TID | S::CALLCHAIN) }]);
         let chunk = &recording.chunks()[0];
         let callchains = recording.callchains(chunk);
-        let chains: Vec<Vec<_>> =
-            recording.samples(chunk).map(|s| callchains.of(&s).collect()).collect();
-        assert_eq!(chains, [&[KERNEL, 1, USER, 0xa][..], &[KERNEL, 1, USER, 0xb], &[KERNEL, 1]]);
+        let chains: Vec<Vec<_>> = recording
+            .samples(chunk)
+            .map(|s| s.callchain().chain(callchains.deferred_part(&s)).collect())
+            .collect();
+        assert_eq!(chains, [&[KERNEL, 1, 0xa][..], &[KERNEL, 1, 0xb], &[KERNEL, 1]]);
     }
 }
