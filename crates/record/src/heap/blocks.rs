@@ -128,7 +128,9 @@ impl Page {
 /// locality, and a forked child shares its parent's pages until either writes to one.
 #[derive(Clone, Default)]
 pub struct SmallBlocks {
-    pages: FxHashMap<u64, Rc<Page>>,
+    pages: Rc<FxHashMap<u64, Rc<Page>>>,
+    /// When the last block was inserted.
+    pub newest: Stamp,
     /// At this many pages the empty ones are dropped.
     sweep_at: usize,
 }
@@ -143,13 +145,15 @@ impl SmallBlocks {
         from: Stamp,
         site: SiteIndex,
     ) -> Option<Live> {
-        if self.pages.len() > self.sweep_at {
-            self.pages.retain(|_, page| !page.blocks.is_empty());
-            self.sweep_at = 2 * self.pages.len() + 1024;
+        self.newest = from;
+        let pages = Rc::make_mut(&mut self.pages);
+        if pages.len() > self.sweep_at {
+            pages.retain(|_, page| !page.blocks.is_empty());
+            self.sweep_at = 2 * pages.len() + 1024;
         }
         let block = Packed { from, site, offset: (address % SMALL) as u16, size: size as u16 };
         let new_page = || Rc::new(Page { starts: [0; GRAINS], blocks: Vec::new() });
-        let page = Rc::make_mut(self.pages.entry(address / SMALL).or_insert_with(new_page));
+        let page = Rc::make_mut(pages.entry(address / SMALL).or_insert_with(new_page));
         let replaced = page.remove(block.grain());
         page.blocks.push(block);
         page.starts[block.grain()] = page.blocks.len() as u16;
@@ -158,7 +162,7 @@ impl SmallBlocks {
 
     #[inline]
     pub fn remove(&mut self, address: u64) -> Option<Live> {
-        let page = Rc::make_mut(self.pages.get_mut(&(address / SMALL))?);
+        let page = self.page_mut(address)?;
         Some(page.remove((address % SMALL / GRAIN) as usize)?.unpack(address / SMALL))
     }
 
@@ -175,10 +179,15 @@ impl SmallBlocks {
 
     /// Marks the block that starts at `address` as kept.
     pub fn keep(&mut self, address: u64) -> Option<()> {
-        let page = Rc::make_mut(self.pages.get_mut(&(address / SMALL))?);
+        let page = self.page_mut(address)?;
         let number = page.starts[(address % SMALL / GRAIN) as usize];
         page.blocks[usize::from(number.checked_sub(1)?)].size |= KEPT;
         Some(())
+    }
+
+    #[inline]
+    fn page_mut(&mut self, address: u64) -> Option<&mut Page> {
+        Rc::make_mut(&mut self.pages).get_mut(&(address / SMALL)).map(Rc::make_mut)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Live> {

@@ -19,8 +19,7 @@ pub struct Output {
     pub outbox: Outbox,
 }
 
-/// Blocks of one layer don't overlap. A look-up tries the layers in this order, with small heap
-/// blocks just before mappings.
+/// Blocks of one layer don't overlap. Inner layers come first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Layer {
     ThreadLocal,
@@ -174,7 +173,11 @@ impl Process {
     }
 
     pub fn end_small_blocks(&mut self, now: Stamp, output: &mut Output) {
-        std::mem::take(&mut self.small).iter().for_each(|block| self.end(block, now, output));
+        let small = std::mem::take(&mut self.small);
+        // A child that only goes on to `exec` must not cost a pass over its parent's heap.
+        if small.newest >= self.born || !self.kept.is_empty() {
+            small.iter().for_each(|block| self.end(block, now, output));
+        }
     }
 
     pub fn end_all_blocks(&mut self, now: Stamp, output: &mut Output) {
@@ -203,14 +206,12 @@ impl Process {
         }
     }
 
-    /// The innermost block at `address`, unless it is younger than `at`.
+    /// The newest block at `address`, unless it is younger than `at`. An older one either holds
+    /// it, as a mapping may hold a stack, or has gone without a word.
     fn find(&mut self, address: u64, at: Stamp) -> Option<Live> {
-        let [local, stack, heap, mapping] = &mut self.layers;
-        let found = [local, stack, heap].into_iter().find_map(|layer| layer.find(address).copied());
-        found
-            .or_else(|| self.small.find(address))
-            .or_else(|| mapping.find(address).copied())
-            .filter(|block| block.from.max(self.born) <= at)
+        let found = self.layers.iter_mut().rev().filter_map(|layer| layer.find(address).copied());
+        let newest = found.chain(self.small.find(address)).max_by_key(|block| block.from)?;
+        (newest.from.max(self.born) <= at).then_some(newest)
     }
 
     pub fn holder(&mut self, address: u64, at: Stamp) -> Option<Holder> {
@@ -232,8 +233,8 @@ impl Process {
         };
         self.kept.entry((origin.layer(), address)).or_insert_with(|| {
             match self.layers[origin.layer() as usize].find(address) {
-                Some(block) => block.is_kept = true,
-                None => self.small.keep(address).unwrap_or_default(),
+                Some(block) if block.from == from => block.is_kept = true,
+                _ => self.small.keep(address).unwrap_or_default(),
             }
             let from = output.clock.time_of(from.max(self.born));
             let block = Block { pid: self.pid, address, size, from, until: None, kind };
