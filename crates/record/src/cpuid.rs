@@ -46,10 +46,15 @@ pub fn description() -> Option<String> {
     field(&info, "model name").or_else(|| field(&info, "cpu")).map(str::to_owned)
 }
 
+/// Whether an x86 CPU says that it is virtual.
+pub(crate) fn reports_hypervisor() -> bool {
+    field(&first_cpu_info(), "flags").is_some_and(|flags| flags.contains(" hypervisor"))
+}
+
 /// The start of `/proc/cpuinfo`. All of it would take milliseconds on a large machine.
 fn first_cpu_info() -> String {
     let mut start = Vec::new();
-    let _ = fs::File::open("/proc/cpuinfo").map(|file| file.take(1024).read_to_end(&mut start));
+    let _ = fs::File::open("/proc/cpuinfo").map(|file| file.take(2048).read_to_end(&mut start));
     String::from_utf8_lossy(&start).into_owned()
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::procfs;
 
+const CAP_IPC_LOCK: u32 = 14;
 const CAP_SYS_ADMIN: u32 = 21;
 const CAP_PERFMON: u32 = 38;
 
@@ -17,6 +18,8 @@ pub struct Privileges {
     pub perfmon: bool,
     /// CAP_SYS_ADMIN, which Debian and Ubuntu demand above level 2.
     pub admin: bool,
+    /// CAP_IPC_LOCK, which lifts the limit on the size of rings.
+    pub lock_memory: bool,
     /// A seccomp filter is in force.
     pub seccomp: bool,
     /// Docker, Podman or Kubernetes started us.
@@ -42,6 +45,7 @@ impl Privileges {
             paranoid: procfs::kernel_setting("perf_event_paranoid"),
             perfmon: has(CAP_PERFMON) || has(CAP_SYS_ADMIN),
             admin: has(CAP_SYS_ADMIN),
+            lock_memory: has(CAP_IPC_LOCK),
             seccomp: procfs::field(&status, "Seccomp").is_some_and(|mode| mode != "0"),
             container: markers.iter().any(|marker| Path::new(marker).exists()),
             // SAFETY: getuid has no arguments and cannot fail.

@@ -49,6 +49,13 @@ pub fn name(tid: u32) -> io::Result<Vec<u8>> {
     Ok(name)
 }
 
+/// The command line of process `pid`.
+pub fn command(pid: u32) -> io::Result<Vec<String>> {
+    let line = fs::read(format!("/proc/{pid}/cmdline"))?;
+    let line = String::from_utf8_lossy(&line);
+    Ok(line.trim_end_matches('\0').split('\0').map(str::to_owned).collect())
+}
+
 /// Every process that we can see.
 pub fn processes() -> io::Result<Vec<u32>> {
     numbered_entries("/proc")

@@ -111,7 +111,7 @@ impl Kernel<'_> {
     }
 
     fn is_running(&self) -> bool {
-        match (self.build_id, running_build_id()) {
+        match (self.build_id, Self::running_build_id()) {
             (Some(recorded), Some(running)) => recorded.matches(&running),
             _ => fs::read_to_string("/proc/sys/kernel/osrelease")
                 .is_ok_and(|running| self.release == Some(running.trim_end())),
@@ -161,13 +161,16 @@ fn banner<'a>(image: &object::File<'a>) -> Option<&'a [u8]> {
     section.data_range(symbol.address(), symbol.size()).ok()?
 }
 
-fn running_build_id() -> Option<BuildId> {
-    let (notes, endian) = (fs::read("/sys/kernel/notes").ok()?, Endianness::default());
-    // Notes have the same layout in both classes of ELF.
-    let notes = NoteIterator::<elf::FileHeader32<Endianness>>::new(endian, 4, &notes).ok()?;
-    let mut notes = notes.map_while(Result::ok);
-    let is_id = |it: &object::read::elf::Note<'_, elf::FileHeader32<Endianness>>| {
-        it.name() == elf::ELF_NOTE_GNU && it.n_type(endian) == elf::NT_GNU_BUILD_ID
-    };
-    BuildId::new(notes.find(is_id)?.desc())
+impl Kernel<'_> {
+    /// The build id of the kernel that is running.
+    pub fn running_build_id() -> Option<BuildId> {
+        let (notes, endian) = (fs::read("/sys/kernel/notes").ok()?, Endianness::default());
+        // Notes have the same layout in both classes of ELF.
+        let notes = NoteIterator::<elf::FileHeader32<Endianness>>::new(endian, 4, &notes).ok()?;
+        let mut notes = notes.map_while(Result::ok);
+        let is_id = |it: &object::read::elf::Note<'_, elf::FileHeader32<Endianness>>| {
+            it.name() == elf::ELF_NOTE_GNU && it.n_type(endian) == elf::NT_GNU_BUILD_ID
+        };
+        BuildId::new(notes.find(is_id)?.desc())
+    }
 }

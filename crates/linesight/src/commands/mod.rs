@@ -2,7 +2,9 @@
 
 mod decode;
 mod input;
+mod record;
 mod report;
+mod target;
 
 use std::process::ExitCode;
 
@@ -10,6 +12,8 @@ use std::process::ExitCode;
 pub enum Command {
     /// Show which data a recorded program waited on
     Report(report::Args),
+    /// Sample the memory accesses of a command, a running process or whole CPUs
+    Record(Box<record::Command>),
     /// Explain a data_src word, or the raw status that a CPU wrote
     Decode(decode::Args),
 }
@@ -18,6 +22,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Report(args) => report::run(args),
+            Self::Record(command) => record::run(*command),
             Self::Decode(args) => decode::run(args),
         }
     }

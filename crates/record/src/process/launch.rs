@@ -180,12 +180,15 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// Killed by the signal with which a run that is over ends its command.
+    pub const TERMINATED: Self = Self::Signal(libc::SIGTERM);
+
     /// The status that a shell would give: 128 + the signal if the command was killed.
     pub fn code(self) -> u8 {
         match self {
             Self::Code(code) => code,
             Self::Signal(signal) => 128 + signal as u8,
-            Self::StillRunning(_) => Self::Signal(libc::SIGTERM).code(),
+            Self::StillRunning(_) => Self::TERMINATED.code(),
         }
     }
 }

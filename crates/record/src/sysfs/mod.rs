@@ -150,7 +150,7 @@ fn texts(folder: &Path) -> BTreeMap<String, String> {
         .collect()
 }
 
-fn value<T: std::str::FromStr>(path: &Path) -> Option<T> {
+pub(crate) fn value<T: std::str::FromStr>(path: &Path) -> Option<T> {
     fs::read_to_string(path).ok()?.trim().parse().ok()
 }
 

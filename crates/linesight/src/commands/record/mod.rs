@@ -1,0 +1,102 @@
+//! `linesight record`: samples a target into a file.
+
+mod dry_run;
+mod flags;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::bail;
+pub use flags::Args;
+use linesight_present::{Format, number};
+use linesight_record::plan::Plan;
+use linesight_record::process::Exit;
+use linesight_record::session::{self, Notice, Outcome, Tally};
+use linesight_record::sysfs::Sysfs;
+
+use crate::output::{self, FormatFlag};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  linesight record -- ./program input.txt
+  linesight record -g -p \"$(pgrep -d, server)\" --duration 10
+  linesight record --source hardware --ops load --ldlat 100 -a --dry-run")]
+pub struct Command {
+    #[command(flatten)]
+    format: FormatFlag,
+
+    #[command(flatten)]
+    args: Args,
+}
+
+/// A finished recording.
+pub struct Recorded {
+    pub path: PathBuf,
+    /// The command's status, or success if there was none or `--duration` ended it.
+    pub code: ExitCode,
+}
+
+pub fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let recorded = record(command.args, command.format.format)?;
+    Ok(recorded.map_or(ExitCode::SUCCESS, |recorded| recorded.code))
+}
+
+/// Records, and tells the user how it went. A dry run prints its plan in `format` instead.
+pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
+    let dry_run = args.dry_run;
+    let request = args.request()?;
+    if dry_run {
+        return dry_run::print(&request, format).map(|()| None);
+    }
+    let endless = request.target.command.is_empty() && request.duration.is_none();
+    let outcome = session::record(&Sysfs::from_env(), &request, |notice| match notice {
+        Notice::Note(note) => output::note(note),
+        Notice::Planned(plan) => {
+            remarks(plan).iter().for_each(output::note);
+            if endless {
+                output::note("recording. Press Ctrl-C to stop");
+            }
+        }
+    })?;
+    let Outcome { path, source, tally, exit, timed_out, failure } = outcome;
+
+    let stopped_by_us = |exit: &Exit| timed_out && *exit == Exit::TERMINATED;
+    let exit = exit.filter(|exit| !stopped_by_us(exit));
+    if let Some(exit @ (Exit::Signal(_) | Exit::StillRunning(_))) = exit {
+        output::note(format_args!("the command {exit}"));
+    }
+    output::warn(&losses(&tally));
+    let samples = number::counted(tally.written, "sample");
+    if let Some(failure) = failure {
+        bail!("{failure}\nThe file holds the first {samples}, and can be reported.");
+    }
+    output::note(format_args!("wrote {samples} from {} to {}", source.title(), path.display()));
+    Ok(Some(Recorded { path, code: exit.map_or(0, Exit::code).into() }))
+}
+
+/// Where a plan falls short of the request, a line each.
+fn remarks(plan: &Plan) -> Vec<String> {
+    let fallback = plan.no_hardware.iter().map(|why| format!("using the timer, because {why}"));
+    fallback.chain(plan.notes.iter().cloned()).collect()
+}
+
+fn losses(tally: &Tally) -> Vec<String> {
+    const SLOWER: &str = "sample less often (-F, -c)";
+    let Tally { lost, dropped, truncated, throttled, .. } = *tally;
+    let [records, samples] =
+        [(lost, "record"), (dropped, "sample")].map(|(n, it)| number::counted(n, it));
+    let times = |count| number::counted(count, "time");
+    let warnings = [
+        (lost, format!("lost {records} to a full buffer. Enlarge it (-m) or {SLOWER}")),
+        (dropped, format!("the hardware dropped {samples}. To lose fewer, {SLOWER}")),
+        (
+            truncated,
+            format!("an AUX area was full {}. Enlarge it (-m ,SIZE) or {SLOWER}", times(truncated)),
+        ),
+        (
+            throttled,
+            format!("the kernel throttled sampling {}. To avoid gaps, {SLOWER}", times(throttled)),
+        ),
+    ];
+    warnings.into_iter().filter(|(count, _)| *count > 0).map(|(_, text)| text).collect()
+}

@@ -1,0 +1,88 @@
+//! Finds the build id of each mapped binary, and saves those that a report could not reach.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use linesight_binary::{BuildId, Search};
+use linesight_perfdata::{BuildIdEntry, CpuMode, Mmap};
+use rustc_hash::FxHashMap;
+
+use crate::mapped::MappedFile;
+
+#[derive(Default)]
+pub(super) struct Binaries {
+    known: FxHashMap<MappedFile, Option<BuildId>>,
+    /// In another mount namespace, or deleted. They are held open and copied at the end.
+    unreachable: FxHashMap<BuildId, (PathBuf, File)>,
+}
+
+impl Binaries {
+    /// The build id of the file behind `map`, if any of it has been mapped as code.
+    pub fn identify(&mut self, map: &Mmap) -> Option<BuildId> {
+        if !map.path.starts_with(b"/") || map.path.starts_with(b"//") {
+            return None;
+        }
+        let file = MappedFile::of(map);
+        if let Some(&id) = self.known.get(&file) {
+            return id;
+        }
+        if !map.executable {
+            return None;
+        }
+        let id = self.inspect(&file, map);
+        self.known.insert(file, id);
+        id
+    }
+
+    fn inspect(&mut self, file: &MappedFile, map: &Mmap) -> Option<BuildId> {
+        let from_kernel = map.build_id.and_then(BuildId::new);
+        let Some(binary) = file.open(map.pid) else { return from_kernel };
+        let id = *binary.build_id()?;
+        let path = Path::new(OsStr::from_bytes(map.path));
+        let identity = |path: &Path| path.metadata().map(|it| (it.dev(), it.ino())).ok();
+        if identity(path) != identity(binary.path())
+            && let Ok(file) = File::open(binary.path())
+        {
+            self.unreachable.insert(id, (path.into(), file));
+        }
+        Some(id)
+    }
+
+    /// Every build id, and a note for each binary that could not be saved.
+    pub fn finish(self) -> (Vec<BuildIdEntry>, Vec<String>) {
+        let mut entries: Vec<_> = (self.known.into_iter())
+            .filter_map(|(file, id)| Some((file.path.into_vec(), id?.as_bytes().to_vec())))
+            .collect();
+        entries.sort();
+        entries.dedup();
+        let notes = self.unreachable.into_iter().filter_map(|(id, (path, file))| {
+            let error = save(file, &id).err()?;
+            Some(format!(
+                "{} is deleted or in a container, and no copy could be saved ({error}). Set \
+                 PERF_BUILDID_DIR to a writable directory",
+                path.display()
+            ))
+        });
+        let entry = |(path, id)| BuildIdEntry { path, id, mode: CpuMode::User };
+        (entries.into_iter().map(entry).collect(), notes.collect())
+    }
+}
+
+/// Copies a binary to perf's build-id cache, where both tools look.
+fn save(mut binary: File, id: &BuildId) -> io::Result<()> {
+    let cache = Search::from_environment().build_id_cache.ok_or(io::ErrorKind::NotFound)?;
+    let hex = id.to_string();
+    let entry = cache.join(".build-id").join(&hex[..2]).join(&hex[2..]);
+    if entry.is_file() || entry.join("elf").exists() {
+        return Ok(());
+    }
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&entry)?;
+    let mut copy = tempfile::NamedTempFile::new_in(&entry)?;
+    io::copy(&mut binary, copy.as_file_mut())?;
+    copy.persist(entry.join("elf"))?;
+    Ok(())
+}

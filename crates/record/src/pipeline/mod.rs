@@ -1,0 +1,304 @@
+//! What happens to records between a source and the file. They must come in the order of time.
+//!
+//! ```text
+//! record ─ selection ─▶ timer, heap and trace watch it ─ binaries adds a build id ─▶ writer
+//! sample ─ selection ─▶ timer works out the address ─▶ heap keeps its block ──────▶ writer
+//! ```
+//!
+//! Nothing here opens an event or knows a ring.
+
+mod binaries;
+mod header;
+mod selection;
+mod tally;
+mod trace;
+
+use std::fs::File;
+use std::io;
+use std::time::Duration;
+
+use linesight_perfdata::additions::Kind;
+use linesight_perfdata::additions::machine::Machine;
+use linesight_perfdata::additions::timer::Detail;
+use linesight_perfdata::{
+    Auxtrace, Compression, CpuMode, Features, Layout, Mmap, Record, RecordHeader, Sample,
+    SampleFields, Timed, Writer, kind,
+};
+pub(crate) use selection::Selection;
+pub use tally::Tally;
+
+use self::binaries::Binaries;
+use self::trace::Trace;
+use crate::heap::{self, Tracker};
+use crate::plan::{Plan, Source};
+use crate::timer::{Block, Blocks, Tick, Timer};
+use crate::{clock, procfs};
+
+/// What a pipeline is made from.
+pub(crate) struct Setup<'a> {
+    pub plan: &'a Plan,
+    /// The ids of each of the plan's events.
+    pub ids: Vec<Vec<u64>>,
+    pub features: Features,
+    pub machine: Machine,
+    pub selection: Selection,
+    pub tracker: Option<Tracker>,
+    pub compress: bool,
+}
+
+pub(crate) struct Pipeline {
+    /// That of the kernel's records.
+    layout: Layout,
+    stages: Stages,
+}
+
+/// Apart from the layout, which records borrow while they pass through here.
+struct Stages {
+    selection: Selection,
+    timer: Option<Timer>,
+    heap: Option<Tracker>,
+    trace: Option<Trace>,
+    binaries: Binaries,
+    machine: Machine,
+    /// The machine's notes have changed since it was last written.
+    noted: bool,
+    tally: Tally,
+    writer: Writer<File>,
+}
+
+impl Pipeline {
+    /// Starts the recording in `file`.
+    pub fn new(file: File, setup: Setup) -> io::Result<Self> {
+        let Setup { plan, ids, features, machine, selection, tracker, compress } = setup;
+        let compression = if compress { Compression::Zstd } else { Compression::None };
+        let mut writer = Writer::new(file, &header::events(plan, ids), features, compression)?;
+        let first = &plan.events[0].attr;
+        let trace = (plan.source == Source::Spe).then(|| Trace::start(first.type_, &mut writer));
+        let stages = Stages {
+            selection,
+            timer: plan.timer.as_ref().map(Timer::new),
+            heap: tracker,
+            trace,
+            binaries: Binaries::default(),
+            machine,
+            noted: true,
+            tally: Tally::default(),
+            writer,
+        };
+        Ok(Self { layout: Layout::new(&header::stored(first)), stages })
+    }
+
+    /// How long records may wait, if a stage needs the program as it was at their time.
+    pub fn patience(&self) -> Option<Duration> {
+        (self.stages.timer.is_some() || self.stages.heap.is_some()).then_some(heap::POLL)
+    }
+
+    /// Takes one whole record from a kernel ring.
+    pub fn kernel_record(&mut self, bytes: &[u8]) {
+        if RecordHeader::parse(bytes).is_some_and(|header| header.kind == kind::SAMPLE) {
+            if let Some(sample) = self.layout.sample(bytes) {
+                self.stages.sample(&sample, bytes);
+            }
+        } else if let Some(timed) = self.layout.record(bytes) {
+            self.stages.side_band(timed, Some(bytes));
+        }
+    }
+
+    /// Takes a record that the kernel did not write.
+    pub fn record(&mut self, timed: Timed<Record>) {
+        self.stages.side_band(timed, None);
+    }
+
+    /// Takes SPE packets from the `index`th ring, which start at `offset` in that CPU's stream.
+    pub fn trace(&mut self, index: u32, cpu: u32, offset: u64, data: &[u8]) {
+        let Stages { trace: Some(trace), heap, tally, writer, .. } = &mut self.stages else {
+            return;
+        };
+        tally.samples += trace.accesses(cpu, data, |pid, time, address| {
+            heap.iter_mut().for_each(|heap| heap.sampled(pid, time, address));
+        });
+        let reference = clock::now();
+        let piece = Auxtrace { offset, reference, index, tid: u32::MAX, cpu, data };
+        writer.record(&Timed::at(0, Record::Auxtrace(piece)));
+    }
+
+    /// Says that everything up to `time` has been handed in.
+    pub fn advance(&mut self, time: u64) {
+        self.stages.heap.iter_mut().for_each(|heap| heap.advance(time));
+        self.stages.trace.iter_mut().for_each(|trace| trace.forget_before(time));
+    }
+
+    /// Lets perf process what came before the previous call.
+    pub fn end_round(&mut self) {
+        self.stages.writer.finish_round();
+    }
+
+    /// Takes the kernel's own count of lost records. It reports a loss in a ring only with the next
+    /// record there, so the last one would go unseen.
+    pub fn lost_in_all(&mut self, lost: u64) {
+        if let Some(count @ 1..) = lost.checked_sub(self.stages.tally.lost) {
+            self.record(Timed::at(clock::now(), Record::Lost { id: 0, count }));
+        }
+    }
+
+    /// Stores a note about what the recording lacks.
+    pub fn note(&mut self, note: String) {
+        self.stages.machine.notes.push(note);
+        self.stages.noted = true;
+    }
+
+    /// The bytes that await a flush.
+    pub fn buffered(&self) -> usize {
+        self.stages.writer.buffered()
+    }
+
+    /// Leaves a file that holds everything so far.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.stages.write_additions();
+        self.stages.writer.flush()?;
+        self.stages.tally.written = self.stages.tally.samples;
+        Ok(())
+    }
+
+    /// Completes the file, and passes the last notes to `notify`. `exited` says that a launched
+    /// command has ended by itself.
+    pub fn finish(mut self, exited: bool, mut notify: impl FnMut(&str)) -> (Tally, io::Result<()>) {
+        let mut notes = Vec::new();
+        if let Some(heap) = self.stages.heap.take() {
+            let heap::Finished { payload, warnings } = heap.finish();
+            self.stages.writer.addition(Kind::Heap, Kind::Heap.version(), &payload);
+            notes.extend(warnings.iter().map(ToString::to_string));
+        }
+        let running = |&pid: &u32| procfs::task(pid).is_ok_and(|task| !task.exited);
+        if exited && let Some(pid) = self.stages.selection.processes().filter(running).min() {
+            notes.push(format!(
+                "the command exited and left process {pid} running, which is sampled no further. \
+                 Keep it in the foreground, or attach with -p {pid}"
+            ));
+        }
+        let binaries = std::mem::take(&mut self.stages.binaries);
+        let (build_ids, unsaved) = binaries.finish();
+        self.stages.writer.features_mut().build_ids.extend(build_ids);
+        for note in notes.into_iter().chain(unsaved) {
+            notify(&note);
+            self.note(note);
+        }
+        let flushed = self.flush();
+        (self.stages.tally, flushed.and_then(|()| self.stages.writer.finish().map(drop)))
+    }
+}
+
+impl Stages {
+    /// `bytes` are the kernel's encoding of `timed`, if it has one.
+    fn side_band(&mut self, timed: Timed<Record>, bytes: Option<&[u8]>) {
+        if !self.selection.admits_record(&timed) {
+            return;
+        }
+        self.tally.observe(&timed.record);
+        self.trace.iter_mut().for_each(|trace| trace.observe(&timed));
+        self.timer.iter_mut().for_each(|timer| timer.observe(&timed.record));
+        if let Some(heap) = &mut self.heap {
+            match timed.record {
+                Record::Fork(task) if task.pid != task.ppid && !task.synthesized => {
+                    heap.forked(task.pid, task.ppid, timed.time);
+                }
+                Record::Comm(comm) if comm.exec => heap.execed(comm.pid, timed.time),
+                Record::Exit(task) => heap.exited(task.pid, task.tid, timed.time),
+                _ => {}
+            }
+        }
+        if let Record::Mmap(map) = timed.record
+            && let Some(id) = self.binaries.identify(&map).filter(|_| map.build_id.is_none())
+        {
+            let record = Record::Mmap(Mmap { build_id: Some(id.as_bytes()), inode: None, ..map });
+            return self.writer.record(&Timed { record, ..timed });
+        }
+        match bytes {
+            Some(bytes) => self.writer.raw(bytes),
+            None => self.writer.record(&timed),
+        }
+    }
+
+    fn sample(&mut self, sample: &Sample, bytes: &[u8]) {
+        if !self.selection.admits_sample(sample) {
+            return;
+        }
+        let time = sample.time().unwrap_or(0);
+        if self.timer.is_some() {
+            let (cpu, period) = (sample.cpu().unwrap_or(0), sample.period().unwrap_or(0));
+            return Tick::from_sample(sample)
+                .iter()
+                .for_each(|it| self.tick(it, time, cpu, period));
+        }
+        if self.selection.admits_access(sample.data_src().unwrap_or(0)) {
+            if let (Some(heap), Some(pid), Some(address @ 1..)) =
+                (&mut self.heap, sample.pid(), sample.address())
+            {
+                heap.sampled(pid, time, address);
+            }
+            self.tally.samples += 1;
+            self.writer.raw(bytes);
+        }
+    }
+
+    /// Turns an interrupted thread into a sample. Its registers and stack go no further.
+    fn tick(&mut self, tick: &Tick, time: u64, cpu: u32, period: u64) {
+        let Some(timer) = &mut self.timer else { return };
+        let Tick { pid, tid, .. } = *tick;
+        let found = timer.resolve(tick, &mut BlocksAt { heap: self.heap.as_mut(), time });
+        if self.selection.admits_access(found.data_src) {
+            if let Some(heap) = &mut self.heap {
+                let nearby = Detail::parse(found.raw).into_iter().flat_map(|it| it.neighbours());
+                let addresses = nearby.map(|access| access.address).chain([found.address]);
+                addresses.filter(|&it| it != 0).for_each(|it| heap.sampled(pid, time, it));
+            }
+            let fields = SampleFields {
+                mode: CpuMode::User,
+                ip: found.ip,
+                pid,
+                tid,
+                time,
+                address: found.address,
+                cpu,
+                period,
+                callchain: found.callchain,
+                raw: found.raw,
+                data_src: found.data_src,
+                ..SampleFields::default()
+            };
+            self.tally.samples += 1;
+            self.writer.sample(0, &fields);
+        }
+        // Readers go by time, so these take effect just before the sample that found them.
+        for mapping in timer.discovered() {
+            let record = Record::Mmap(mapping.to_mmap(pid));
+            self.writer.record(&Timed::at(time.saturating_sub(1), record));
+        }
+    }
+
+    fn write_additions(&mut self) {
+        if std::mem::take(&mut self.noted) {
+            self.writer.addition(
+                Kind::Machine,
+                Kind::Machine.version(),
+                &self.machine.to_payload(),
+            );
+        }
+        if let Some(payload) = self.heap.as_mut().and_then(Tracker::take) {
+            self.writer.addition(Kind::Heap, Kind::Heap.version(), &payload);
+        }
+    }
+}
+
+/// The heap as it was at one time.
+struct BlocksAt<'a> {
+    heap: Option<&'a mut Tracker>,
+    time: u64,
+}
+
+impl Blocks for BlocksAt<'_> {
+    fn block(&mut self, pid: u32, address: u64) -> Option<Block> {
+        let holder = self.heap.as_mut()?.holder(pid, address, self.time)?;
+        Some(Block { size: holder.size, site: holder.site? })
+    }
+}

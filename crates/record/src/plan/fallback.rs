@@ -1,0 +1,148 @@
+//! What to give up when the kernel refuses a plan. Every step removes something, so they end.
+
+use linesight_perfdata::SampleType;
+
+use super::draft::{as_dummy, exclude_kernel};
+use super::{Plan, PlannedEvent, Source, timer};
+use crate::event::Attr;
+use crate::host::Host;
+use crate::request::{Mode, Rate, Request};
+
+/// What the kernel held against a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Objection {
+    /// It does not know a flag or a sample field.
+    TooNew,
+    /// The PMU's driver rejects this event's settings.
+    Settings(usize),
+    /// We lack a privilege.
+    Denied,
+    /// There are too many threads for an event on each.
+    Descriptors,
+    /// The rings cannot be locked in memory.
+    LockedMemory,
+}
+
+impl PlannedEvent {
+    /// The same flags and fields without the PMU. If the kernel refuses that too, it is too old.
+    pub(crate) fn probe(&self) -> Attr {
+        as_dummy(&self.attr)
+    }
+}
+
+impl Plan {
+    /// Weakens the plan to meet `objection`, and says whether anything was left to give up.
+    pub(crate) fn concede(&mut self, objection: Objection, host: &Host, request: &Request) -> bool {
+        match objection {
+            Objection::TooNew => self.drop_newest_feature(),
+            Objection::Settings(event) => self.lower_precision(event),
+            Objection::Denied => self.drop_privileged(),
+            Objection::Descriptors => {
+                self.sample_whole_cpus(host) || self.fix_timer_rate(host, request)
+            }
+            Objection::LockedMemory => self.shrink_rings(host.page_size),
+        }
+    }
+
+    fn drop_newest_feature(&mut self) -> bool {
+        // Linux 6.0, 5.12, 5.12, 5.11, 5.1 and 4.14. Build ids are then read from the files.
+        self.clear(|attr| attr.read_format, |attr, none| attr.read_format = none)
+            || self.clear(Attr::build_id, Attr::set_build_id)
+            || self.replace_field(SampleType::WEIGHT_STRUCT, SampleType::WEIGHT)
+            || self.drop_field(SampleType::DATA_PAGE_SIZE, "no page sizes: they need Linux 5.11")
+            || self.clear(Attr::ksymbol, Attr::set_ksymbol)
+            || self.drop_field(SampleType::PHYS_ADDR, "no physical addresses: they need Linux 4.14")
+    }
+
+    /// Precision 0 would give no address. Some CPUs keep level 3 for a counter that loads cannot use.
+    fn lower_precision(&mut self, event: usize) -> bool {
+        let precision = self.events[event].attr.precise_ip();
+        let leader = event - usize::from(self.events[event].grouped);
+        let size = 1 + self.events[leader + 1..].iter().take_while(|next| next.grouped).count();
+        if precision > 1 {
+            for member in &mut self.events[leader..leader + size] {
+                member.attr.set_precise_ip(precision - 1);
+            }
+        }
+        precision > 1
+    }
+
+    /// Kernel lockdown and security modules refuse what the paranoid level allows.
+    fn drop_privileged(&mut self) -> bool {
+        // SPE has physical addresses in its config, where clearing a sample field does not reach.
+        let note = "no physical addresses: kernel lockdown or a security policy forbids them";
+        if self.source != Source::Spe && self.drop_field(SampleType::PHYS_ADDR, note) {
+            return true;
+        }
+        let kernel_only = self.keep.mode == Some(Mode::Kernel)
+            || self.events.iter().any(|event| event.attr.exclude_user() == 1);
+        if kernel_only || !self.samples_kernel() {
+            return false;
+        }
+        self.events.iter_mut().for_each(|event| exclude_kernel(&mut event.attr));
+        self.notes.push("sampling user code only: a security policy forbids the kernel".into());
+        true
+    }
+
+    /// One event for each CPU serves any number of threads. The recorder keeps only the target's.
+    fn sample_whole_cpus(&mut self, host: &Host) -> bool {
+        // SPE's packets cannot be sorted by task here, so other programs would be recorded.
+        if self.cpu_wide || !host.privileges.cpu_wide() || self.source == Source::Spe {
+            return false;
+        }
+        self.cpu_wide = true;
+        self.clear(Attr::inherit, Attr::set_inherit);
+        self.clear(Attr::enable_on_exec, Attr::set_enable_on_exec);
+        self.notes.push(
+            "too few file descriptors for each thread: sampling whole CPUs, and keeping the \
+             target's samples"
+                .into(),
+        );
+        true
+    }
+
+    /// Each stage of the timer's schedule is an event, and with one there is no dummy either.
+    fn fix_timer_rate(&mut self, host: &Host, request: &Request) -> bool {
+        if self.timer.is_none_or(|settings| settings.period.is_some()) {
+            return false;
+        }
+        let fixed = Request { rate: Some(Rate::Frequency(1000)), ..request.clone() };
+        let Ok(plan) = timer::plan(host, &fixed) else { return false };
+        *self = Self { no_hardware: self.no_hardware.take(), ..plan };
+        self.notes.push("too few file descriptors to vary the rate: sampling at 1000 Hz".into());
+        true
+    }
+
+    /// Another recording by the same user may hold the allowance.
+    fn shrink_rings(&mut self, page_size: u64) -> bool {
+        if self.aux_size > self.ring_size.max(2 * page_size) {
+            self.aux_size /= 2;
+        } else if self.ring_size > page_size {
+            self.ring_size /= 2;
+            self.events.iter_mut().for_each(|event| event.attr.wakeup_watermark /= 2);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn clear(&mut self, get: fn(&Attr) -> u64, set: fn(&mut Attr, u64)) -> bool {
+        let was_set = self.events.iter().any(|event| get(&event.attr) != 0);
+        self.events.iter_mut().for_each(|event| set(&mut event.attr, 0));
+        was_set
+    }
+
+    fn replace_field(&mut self, old: SampleType, new: SampleType) -> bool {
+        let had = self.events.iter().any(|event| event.attr.sample_type & old.bits() != 0);
+        for event in self.events.iter_mut().filter(|_| had) {
+            event.attr.sample_type = event.attr.sample_type & !old.bits() | new.bits();
+        }
+        had
+    }
+
+    fn drop_field(&mut self, field: SampleType, note: &str) -> bool {
+        let had = self.replace_field(field, SampleType::empty());
+        self.notes.extend(had.then(|| note.to_owned()));
+        had
+    }
+}

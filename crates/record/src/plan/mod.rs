@@ -1,0 +1,223 @@
+//! Decides which events to open. Pure: a [`Host`] and a [`Request`] in, a [`Plan`] out.
+//!
+//! Each source has a file that builds on the settings in `draft`. They trust what sysfs lists and
+//! test no model numbers, so a CPU newer than this code works.
+
+mod absent;
+mod draft;
+mod fallback;
+mod ibs;
+mod pebs;
+mod power;
+mod spe;
+mod timer;
+
+use std::time::Duration;
+
+pub(crate) use fallback::Objection;
+use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE};
+
+use crate::event::Attr;
+use crate::host::Host;
+use crate::refusal::Refusal;
+use crate::request::{Choice, Mode, Operation, Request};
+use crate::sysfs::{CpuList, TermError};
+
+/// What takes the samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// Intel's precise events.
+    Pebs,
+    /// AMD's instruction-based sampling.
+    Ibs,
+    /// Arm's statistical profiling extension.
+    Spe,
+    /// POWER's marked instructions.
+    Power,
+    /// The software clock, with addresses worked out from registers.
+    Timer,
+}
+
+impl Source {
+    /// The name in JSON and in recordings.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pebs => "pebs",
+            Self::Ibs => "ibs",
+            Self::Spe => "spe",
+            Self::Power => "power",
+            Self::Timer => "timer",
+        }
+    }
+
+    /// The name for people.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Pebs => "Intel PEBS",
+            Self::Ibs => "AMD IBS",
+            Self::Spe => "Arm SPE",
+            Self::Power => "POWER marked instructions",
+            Self::Timer => "the timer",
+        }
+    }
+}
+
+/// The events of a recording and how to read them.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// What takes the samples.
+    pub source: Source,
+    /// In opening order. All have one sample layout. The first on each CPU owns its ring.
+    pub events: Vec<PlannedEvent>,
+    /// The events measure whole CPUs, even if only some tasks' samples are kept.
+    pub cpu_wide: bool,
+    /// What the hardware cannot leave out, so that the recorder must.
+    pub keep: Keep,
+    /// Loads faster than this many cycles are not sampled.
+    pub latency_threshold: Option<u64>,
+    /// Bytes of records in each CPU's ring: a power of two.
+    pub ring_size: u64,
+    /// Bytes in each CPU's AUX area: a power of two, or 0 for none.
+    pub aux_size: u64,
+    /// Why this is not a hardware source, if the user would have taken one.
+    pub no_hardware: Option<Refusal>,
+    /// Where the plan departs from the request.
+    pub notes: Vec<String>,
+    /// The timer's settings, if it is the source.
+    pub(crate) timer: Option<crate::timer::Settings>,
+}
+
+/// Which samples reach the file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Keep {
+    pub operation: Option<Operation>,
+    pub mode: Option<Mode>,
+}
+
+/// One event, to be opened on each of its CPUs for each thread.
+#[derive(Clone, Debug)]
+pub struct PlannedEvent {
+    /// In perf's syntax, without modifiers.
+    pub name: String,
+    /// The PMU's name in sysfs.
+    pub pmu: String,
+    /// What the kernel is given.
+    pub attr: Attr,
+    /// Where it is opened.
+    pub cpus: CpuList,
+    /// It joins the group of the event before it.
+    pub grouped: bool,
+    /// When it is switched on, from the start of the run.
+    pub starts: Duration,
+    /// When it is switched off, if before the end.
+    pub ends: Option<Duration>,
+    /// For a timer event, the stage that gives each CPU its period.
+    pub(crate) stage: Option<crate::timer::Stage>,
+}
+
+impl PlannedEvent {
+    /// It samples nothing, and only reports mappings, tasks and context switches.
+    pub fn is_dummy(&self) -> bool {
+        (self.attr.type_, self.attr.config) == (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY.into())
+    }
+
+    /// The name with perf's modifiers for privilege level and precision.
+    pub fn full_name(&self) -> String {
+        let level = match (self.attr.exclude_kernel(), self.attr.exclude_user()) {
+            (1, _) => "u",
+            (_, 1) => "k",
+            _ => "",
+        };
+        let modifiers = format!("{level}{}", "p".repeat(self.attr.precise_ip() as usize));
+        let colon = if modifiers.is_empty() || self.name.ends_with('/') { "" } else { ":" };
+        format!("{}{colon}{modifiers}", self.name)
+    }
+}
+
+/// A request that cannot be planned.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum PlanError {
+    #[error("no hardware memory sampling: {0}")]
+    NoHardware(Refusal),
+    #[error(transparent)]
+    Refused(Refusal),
+    #[error("CPU {cpu} is not online. Choose from {online}")]
+    Offline { cpu: u32, online: CpuList },
+    #[error("-C names no CPU. Give a list such as 0,2-5")]
+    NoCpus,
+    #[error("--ldlat is at most {0} on this CPU")]
+    Threshold(u64),
+}
+
+impl From<TermError> for PlanError {
+    fn from(error: TermError) -> Self {
+        let cause = format!("sysfs describes the event in a way that cannot be encoded ({error})");
+        Self::NoHardware(Refusal::new(cause, "Please report this, with the CPU and kernel"))
+    }
+}
+
+impl Plan {
+    /// Plans the best source that `request` allows on `host`.
+    pub fn new(host: &Host, request: &Request) -> Result<Self, PlanError> {
+        if let Some(cpus) = &request.target.cpus {
+            if let Some(&cpu) = cpus.iter().find(|cpu| !host.cpus.contains(cpu)) {
+                return Err(PlanError::Offline { cpu, online: host.cpus.clone() });
+            }
+            cpus.first().ok_or(PlanError::NoCpus)?;
+        }
+        if request.mode == Some(Mode::Kernel) && !host.privileges.kernel_samples() {
+            let refusal = Refusal::paranoid("sampling the kernel", 1, &host.privileges);
+            return Err(PlanError::Refused(refusal));
+        }
+        match request.source {
+            Choice::Timer => timer::plan(host, request),
+            Choice::Auto | Choice::Hardware => match hardware(host, request) {
+                Err(PlanError::NoHardware(why)) => Self::without_hardware(host, request, why),
+                planned => planned,
+            },
+        }
+    }
+
+    /// The plan for when hardware sampling is missing or refused, for the reason `why`.
+    pub(crate) fn without_hardware(
+        host: &Host,
+        request: &Request,
+        why: Refusal,
+    ) -> Result<Self, PlanError> {
+        if request.source == Choice::Hardware || request.mode == Some(Mode::Kernel) {
+            return Err(PlanError::NoHardware(why));
+        }
+        Ok(Self { no_hardware: Some(why), ..timer::plan(host, request)? })
+    }
+
+    /// Why the kernel will refuse this plan, if that can be foreseen.
+    pub fn obstacle(&self, host: &Host) -> Option<Refusal> {
+        (self.cpu_wide && !host.privileges.cpu_wide())
+            .then(|| Refusal::paranoid("measuring whole CPUs", 0, &host.privileges))
+    }
+
+    /// Whether any samples can be in kernel code.
+    pub(crate) fn samples_kernel(&self) -> bool {
+        self.keep.mode != Some(Mode::User)
+            && self.events.iter().any(|event| event.attr.exclude_kernel() == 0)
+    }
+}
+
+fn hardware(host: &Host, request: &Request) -> Result<Plan, PlanError> {
+    if let Some(pmu) = &host.ibs {
+        ibs::plan(host, request, pmu)
+    } else if !host.spe.is_empty() {
+        spe::plan(host, request)
+    } else if host.cores.iter().any(pebs::is_offered) {
+        pebs::plan(host, request)
+    } else if let Some(pmu) = host.cores.iter().find(|pmu| power::is_offered(pmu)) {
+        power::plan(host, request, pmu)
+    } else {
+        Err(PlanError::NoHardware(absent::explain(host)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

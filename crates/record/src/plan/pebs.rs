@@ -1,0 +1,48 @@
+//! Intel: the load-latency and precise-store events of each type of core.
+
+use super::draft::{DEFAULT_LATENCY_THRESHOLD, Draft};
+use super::{Plan, PlanError, Source};
+use crate::host::Host;
+use crate::refusal::Refusal;
+use crate::request::{Operation, Request};
+use crate::sysfs::Pmu;
+
+pub(super) fn is_offered(pmu: &Pmu) -> bool {
+    pmu.formats.contains_key("ldlat") && pmu.alias("mem-loads").is_some() && precision(pmu) > 0
+}
+
+/// Kernels before 4.14 do not say, and then opening counts down from the highest.
+fn precision(pmu: &Pmu) -> u64 {
+    pmu.cap_number("max_precise").unwrap_or(3).min(3)
+}
+
+pub(super) fn plan(host: &Host, request: &Request) -> Result<Plan, PlanError> {
+    let mut draft = Draft::sampled(Source::Pebs, host, request);
+    draft.attr.set_exclude_guest(1);
+    for pmu in &host.cores {
+        if !is_offered(pmu) {
+            draft.note(format!("the cores of {} have no memory events: not sampled", pmu.name));
+            continue;
+        }
+        draft.attr.set_precise_ip(precision(pmu));
+        if request.wants(Operation::Load) {
+            // Where this event exists, loads have no data source unless it leads their group.
+            let led = pmu.alias("mem-loads-aux").is_some();
+            if led {
+                draft.add(pmu, "mem-loads-aux")?;
+            }
+            let threshold = draft.threshold(pmu, "ldlat", DEFAULT_LATENCY_THRESHOLD)?;
+            draft.add(pmu, &format!("mem-loads,ldlat={threshold}"))?.grouped = led;
+        }
+        match (pmu.alias("mem-stores"), request.operation) {
+            (_, Some(Operation::Load)) => {}
+            (Some(_), _) => _ = draft.add(pmu, "mem-stores")?,
+            (None, None) => draft.note("this CPU cannot sample stores: recording loads only"),
+            (None, Some(Operation::Store)) => {
+                let refusal = Refusal::new("this CPU cannot sample stores", "Use `--ops load`");
+                return Err(PlanError::NoHardware(refusal));
+            }
+        }
+    }
+    draft.finish()
+}

@@ -1,0 +1,107 @@
+//! What the user asks of a recording.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::target::Target;
+
+/// Everything that shapes one recording.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// What to sample.
+    pub target: Target,
+    /// The file to write.
+    pub output: PathBuf,
+    /// Which sources may be used.
+    pub source: Choice,
+    /// Only loads or only stores, instead of both.
+    pub operation: Option<Operation>,
+    /// Only user or only kernel code, instead of all that is allowed.
+    pub mode: Option<Mode>,
+    /// How often to sample, instead of the source's default.
+    pub rate: Option<Rate>,
+    /// Sample only loads of at least this many cycles, instead of the source's default.
+    pub latency_threshold: Option<u64>,
+    /// Record call stacks.
+    pub call_stacks: bool,
+    /// Record physical addresses.
+    pub physical_addresses: bool,
+    /// Record the page size of each address.
+    pub page_sizes: bool,
+    /// Bytes in each CPU's ring, instead of a size that suits the rate.
+    pub ring_size: Option<u64>,
+    /// Bytes in each CPU's AUX area, likewise.
+    pub aux_size: Option<u64>,
+    /// Compress the file with zstd.
+    pub compress: bool,
+    /// Follow the command's allocations.
+    pub heap: bool,
+    /// Wait this long before sampling.
+    pub delay: Duration,
+    /// Stop after sampling for this long.
+    pub duration: Option<Duration>,
+}
+
+impl Request {
+    /// The defaults for `target`.
+    pub fn new(target: Target) -> Self {
+        Self {
+            target,
+            output: "perf.data".into(),
+            source: Choice::Auto,
+            operation: None,
+            mode: None,
+            rate: None,
+            latency_threshold: None,
+            call_stacks: false,
+            physical_addresses: false,
+            page_sizes: false,
+            ring_size: None,
+            aux_size: None,
+            compress: false,
+            heap: true,
+            delay: Duration::ZERO,
+            duration: None,
+        }
+    }
+
+    pub(crate) fn wants(&self, operation: Operation) -> bool {
+        self.operation.is_none_or(|only| only == operation)
+    }
+}
+
+/// Which sources may be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    /// The best one that works.
+    Auto,
+    /// The CPU's memory sampling, or an error.
+    Hardware,
+    /// The software clock.
+    Timer,
+}
+
+/// A kind of memory access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Operation {
+    Load,
+    Store,
+}
+
+/// A privilege level of the sampled code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Mode {
+    User,
+    Kernel,
+}
+
+/// How often to sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rate {
+    /// Samples a second, for each event and running thread.
+    Frequency(u64),
+    /// Events between two samples. The timer's events are nanoseconds.
+    Period(u64),
+}

@@ -1,0 +1,115 @@
+//! A plan's events, open on every thread and CPU, with one ring for each CPU.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+
+use rustc_hash::FxHashMap;
+
+use super::ring::Ring;
+use crate::event::{Attr, Event, Scope, check};
+use crate::plan::Plan;
+
+/// The step that the kernel refused.
+pub(super) enum Failure {
+    /// Opening the plan's event with this index.
+    Open { planned: usize, scope: Scope, error: io::Error },
+    /// Setting up a ring.
+    Ring(io::Error),
+}
+
+/// Closing them ends the sampling.
+pub(super) struct Events {
+    pub rings: Vec<Ring>,
+    /// For each of the plan's events, the open ones and their ids.
+    open: Vec<Vec<(Event, u64)>>,
+    /// For each CPU, where in `open` the owner of its ring is.
+    owners: FxHashMap<u32, (usize, usize)>,
+    /// Readable when a ring is filling up.
+    epoll: OwnedFd,
+    page_size: u64,
+}
+
+impl Events {
+    pub fn new(plan: &Plan, page_size: u64) -> Result<Self, Failure> {
+        // SAFETY: no memory is passed.
+        let epoll = check(unsafe { libc::epoll_create1(libc::EPOLL_CLOEXEC) });
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let epoll = unsafe { OwnedFd::from_raw_fd(epoll.map_err(Failure::Ring)?) };
+        let open = plan.events.iter().map(|_| Vec::new()).collect();
+        Ok(Self { rings: Vec::new(), open, owners: FxHashMap::default(), epoll, page_size })
+    }
+
+    /// Opens the whole plan on one thread, or on whole CPUs.
+    pub fn add(&mut self, plan: &Plan, thread: Option<u32>) -> Result<(), Failure> {
+        for (planned, wanted) in plan.events.iter().enumerate() {
+            for (ordinal, &cpu) in wanted.cpus.iter().enumerate() {
+                let mut attr: Attr = wanted.attr;
+                if let Some(stage) = &wanted.stage {
+                    attr.sample_period = stage.period_on(ordinal);
+                }
+                // The leader has just been opened on the same CPUs.
+                let leader = wanted.grouped.then(|| {
+                    let leaders = &self.open[planned - 1];
+                    &leaders[leaders.len() - wanted.cpus.len() + ordinal].0
+                });
+                let scope = Scope { thread, cpu: Some(cpu) };
+                let opened = Event::open(&attr, scope, leader)
+                    .and_then(|event| event.id().map(|id| (event, id)))
+                    .map_err(|error| Failure::Open { planned, scope, error })?;
+                self.connect(&opened.0, planned, cpu, plan).map_err(Failure::Ring)?;
+                self.open[planned].push(opened);
+            }
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self, event: &Event, planned: usize, cpu: u32, plan: &Plan) -> io::Result<()> {
+        if let Some(&(planned, index)) = self.owners.get(&cpu) {
+            return event.redirect_to(&self.open[planned][index].0);
+        }
+        let aux_size = if plan.events[planned].is_dummy() { 0 } else { plan.aux_size };
+        let ring = Ring::map(event, cpu, self.page_size, plan.ring_size, aux_size)?;
+        // Edge-triggered, because an event whose thread has exited is always ready.
+        let mut interest =
+            libc::epoll_event { events: (libc::EPOLLIN | libc::EPOLLET) as u32, u64: 0 };
+        let fd = event.as_fd().as_raw_fd();
+        // SAFETY: both descriptors are open, and `interest` is live.
+        check(unsafe { libc::epoll_ctl(self.wakeups(), libc::EPOLL_CTL_ADD, fd, &mut interest) })?;
+        self.rings.push(ring);
+        self.owners.insert(cpu, (planned, self.open[planned].len()));
+        Ok(())
+    }
+
+    /// The ids of each of the plan's events.
+    pub fn ids(&self) -> Vec<Vec<u64>> {
+        self.open.iter().map(|open| open.iter().map(|&(_, id)| id).collect()).collect()
+    }
+
+    /// Switches one of the plan's events on or off everywhere.
+    pub fn switch(&self, planned: usize, on: bool) {
+        for (event, _) in &self.open[planned] {
+            // This fails only for an event that can no longer count, such as one whose PMU is gone.
+            let _ = if on { event.enable() } else { event.disable() };
+        }
+    }
+
+    /// How many records the kernel has had no room for. Kernels before 6.0 give 0.
+    pub fn lost(&self) -> u64 {
+        let lost = |(event, _): &(Event, u64)| {
+            let mut count_and_lost = [0; 2];
+            event.read(&mut count_and_lost).map_or(0, |_| count_and_lost[1])
+        };
+        self.open.iter().flatten().map(lost).sum()
+    }
+
+    /// Becomes readable when a ring passes its watermark, until [`Self::acknowledge`].
+    pub fn wakeups(&self) -> RawFd {
+        self.epoll.as_raw_fd()
+    }
+
+    pub fn acknowledge(&self) {
+        let mut ready = [libc::epoll_event { events: 0, u64: 0 }; 64];
+        // SAFETY: the pointer and the length describe `ready`.
+        while unsafe { libc::epoll_wait(self.wakeups(), ready.as_mut_ptr(), 64, 0) } == 64 {}
+    }
+}

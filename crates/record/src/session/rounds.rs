@@ -1,0 +1,126 @@
+//! The loop that empties the rings into the pipeline.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::events::Events;
+use super::queue::Queue;
+use super::schedule::Schedule;
+use super::{Notice, existing};
+use crate::clock;
+use crate::pipeline::{Pipeline, Tally};
+use crate::plan::Plan;
+use crate::process::Supervisor;
+
+/// The most that a killed recorder loses.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
+const FLUSH_SIZE: usize = 1 << 20;
+/// A record is stamped a little before it shows in its ring. In nanoseconds.
+const PUBLISHING: u64 = 1_000_000;
+
+/// What ended a recording.
+pub(super) enum End {
+    /// The target exited, or a signal came.
+    Target,
+    /// The requested time is over.
+    Duration,
+    /// The file can take no more.
+    Write(io::Error),
+}
+
+pub(super) struct Rounds {
+    events: Events,
+    schedule: Schedule,
+    queue: Queue,
+    pipeline: Pipeline,
+    /// Scratch space, if the source has AUX data.
+    aux: Option<Vec<u8>>,
+}
+
+impl Rounds {
+    /// Switches on the events that wait for neither an exec nor a delay.
+    pub fn start(plan: &Plan, events: Events, pipeline: Pipeline) -> Self {
+        let mut schedule = Schedule::new(plan);
+        schedule.advance(Duration::ZERO, &events);
+        let aux = (plan.aux_size > 0).then(Vec::new);
+        Self { events, schedule, queue: Queue::default(), pipeline, aux }
+    }
+
+    /// Describes processes that already run. The events are on by now, so no change is missed.
+    pub fn describe(&mut self, processes: &[u32]) {
+        for &pid in processes {
+            existing::process(pid, &mut self.pipeline);
+            self.queue.fill(&mut self.events.rings);
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.pipeline.flush()
+    }
+
+    /// Records until the supervisor says that the run is over, or for `limit`.
+    pub fn run(&mut self, supervisor: &mut Supervisor, limit: Option<Duration>) -> End {
+        let (start, limit) = (Instant::now(), limit.unwrap_or(Duration::MAX));
+        let (mut flushed, mut complete) = (start, 0);
+        let patience = self.pipeline.patience().unwrap_or(FLUSH_INTERVAL);
+        loop {
+            let elapsed = start.elapsed();
+            if elapsed >= limit {
+                return End::Duration;
+            }
+            let next_switch = self.schedule.advance(elapsed, &self.events);
+            let timeout = patience.min(next_switch).min(limit - elapsed);
+            if supervisor.wait_on(Some(self.events.wakeups()), timeout) {
+                return End::Target;
+            }
+            self.events.acknowledge();
+
+            let due = flushed.elapsed() >= FLUSH_INTERVAL;
+            let now = clock::now() - PUBLISHING;
+            // AUX data shows only in large pieces, unless its events are stopped.
+            if self.aux.is_some() && due {
+                self.schedule.restart(&self.events);
+            }
+            if self.aux.is_none() || due {
+                complete = now;
+            }
+            self.drain(now);
+            self.pipeline.advance(complete);
+            if due {
+                self.pipeline.end_round();
+                flushed = Instant::now();
+            }
+            if (due || self.pipeline.buffered() >= FLUSH_SIZE)
+                && let Err(error) = self.pipeline.flush()
+            {
+                return End::Write(error);
+            }
+        }
+    }
+
+    /// Stops the events and completes the file. `exited` says that the command ended by itself.
+    pub fn finish(
+        mut self,
+        exited: bool,
+        notify: &mut impl FnMut(Notice),
+    ) -> (Tally, io::Result<()>) {
+        self.schedule.stop(&self.events);
+        self.drain(u64::MAX);
+        self.pipeline.lost_in_all(self.events.lost());
+        drop(self.events);
+        self.pipeline.finish(exited, |note| notify(Notice::Note(note)))
+    }
+
+    fn drain(&mut self, up_to: u64) {
+        self.queue.fill(&mut self.events.rings);
+        self.queue.release(up_to, |record| self.pipeline.kernel_record(record));
+        let Some(data) = &mut self.aux else { return };
+        for (index, ring) in (0..).zip(&mut self.events.rings) {
+            data.clear();
+            let offset = ring.take_aux(data);
+            if !data.is_empty() {
+                self.pipeline.trace(index, ring.cpu, offset, data);
+            }
+        }
+    }
+}
