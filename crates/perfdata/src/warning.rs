@@ -29,8 +29,8 @@ impl fmt::Display for Position {
 pub enum Warning {
     /// The recorder has not finished the file.
     #[error(
-        "the recording is unfinished (its recorder was killed or is still running); \
-         read it up to {end}"
+        "the recording is unfinished at {end}: its recorder was killed or is still running; \
+         read all that it had written"
     )]
     Unfinished {
         /// The end of the last whole record.

@@ -10,8 +10,8 @@ use super::walk::Findings;
 use crate::bytes::{ByteOrder, slice};
 use crate::{Error, Position, RecordHeader, Warning, kind};
 
-/// Ordinary recordings expand 3 to 20 times, and copies of a stack that never changes some
-/// hundreds. zstd itself allows 32,768.
+/// Even samples that repeat a whole stack differ in their times, which keeps real recordings below
+/// this. zstd itself allows 32,768.
 const MAX_EXPANSION: u64 = 2000;
 /// So much output is allowed whatever the input.
 const ALLOWANCE: u64 = 64 << 20;

@@ -6,6 +6,7 @@ mod bad_days;
 mod built;
 mod fixtures;
 mod forms;
+mod full_disk;
 mod properties;
 mod real_recordings;
 mod sample_fields;
