@@ -97,6 +97,7 @@ fn x86_64() {
         ("xchg [rdi], rax", b"\x48\x87\x07", "Modify8 [r5] locked; r0=?"),
         ("cmp word ptr [r13], 0", b"\x66\x41\x83\x7d\x00\x00", "Load2 [r13]"),
         ("vmovdqu ymm0, [rsi+32]", b"\xc5\xfe\x6f\x46\x20", "Load32 [r4+32]"),
+        ("vpmovmskb eax, ymm0", b"\xc5\xfd\xd7\xc0", "r0=?"),
         ("vpgatherdd ymm0, [rdi+ymm1*4], ymm2", b"\xc4\xe2\x6d\x90\x04\x8f", "Load4 [?]"),
         ("bts [rdi], rax", b"\x48\x0f\xab\x07", "Modify8 [?]"),
         ("mov eax, [ecx]", b"\x67\x8b\x01", "Load4 [?]; w0=load4"),

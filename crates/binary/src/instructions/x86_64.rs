@@ -199,7 +199,7 @@ fn result(native: &Native, target: Register) -> Option<Value> {
         Some(Value::Load { access: 0, offset: 0, width, signed })
     };
     let from_memory = native.op1_kind() == OpKind::Memory;
-    let source_bits = native.op1_register().size() as u8 * 8;
+    let source_bits = || native.op1_register().size() as u8 * 8;
     let sum = match native.mnemonic() {
         // The x86-64 TLS ABI keeps the thread pointer in the first word that it points to.
         M::Mov
@@ -213,8 +213,8 @@ fn result(native: &Native, target: Register) -> Option<Value> {
         M::Movsx | M::Movsxd if from_memory => return load(true),
         M::Pop => return Some(Value::Load { access: 0, offset: 0, width: 8, signed: false }),
         M::Mov => second?,
-        M::Movzx => Sum::scaled(source?, Extend::Zero(source_bits), 1),
-        M::Movsx | M::Movsxd => Sum::scaled(source?, Extend::Sign(source_bits), 1),
+        M::Movzx => Sum::scaled(source?, Extend::Zero(source_bits()), 1),
+        M::Movsx | M::Movsxd => Sum::scaled(source?, Extend::Sign(source_bits()), 1),
         M::Lea => memory_operand(native)?,
         M::Xor | M::Sub if source == Some(target) => Sum::constant(0),
         M::Add if from_memory && bits == 64 => return Some(Value::AddLoad(target)),
