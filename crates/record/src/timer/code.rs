@@ -9,10 +9,11 @@ use linesight_binary::instructions::Architecture;
 use linesight_binary::{ElfAddress, FileOffset};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::image::{Image, Images, Source};
+use super::image::{Image, Images};
 use super::live::Memory;
 use super::outline::{Function, Outline};
 use super::recipe::Recipe;
+use crate::mapped::MappedFile;
 
 /// How many bytes are decoded on each side of a tick whose function is unknown.
 const WINDOW: u64 = 192;
@@ -21,15 +22,15 @@ const WINDOW: u64 = 192;
 pub(super) struct Code {
     range: Range<u64>,
     offset: u64,
-    source: Source,
+    file: MappedFile,
     image: OnceCell<Option<Rc<Image>>>,
     /// By instruction pointer, each with a hash of the code around it if that can change.
     recipes: RefCell<FxHashMap<u64, (u64, Rc<Recipe>)>>,
 }
 
 impl Code {
-    pub(super) fn new(range: Range<u64>, offset: u64, source: Source) -> Self {
-        Self { range, offset, source, image: OnceCell::new(), recipes: RefCell::default() }
+    pub(super) fn new(range: Range<u64>, offset: u64, file: MappedFile) -> Self {
+        Self { range, offset, file, image: OnceCell::new(), recipes: RefCell::default() }
     }
 
     /// The binary behind `address`, which must be in this mapping, and the place in it.
@@ -40,7 +41,7 @@ impl Code {
         pid: u32,
         address: u64,
     ) -> Option<(&Image, ElfAddress)> {
-        let image = self.image.get_or_init(|| images.get(architecture, &self.source, pid));
+        let image = self.image.get_or_init(|| images.get(architecture, &self.file, pid));
         let image = image.as_deref()?;
         let offset = FileOffset(self.offset.checked_add(address - self.range.start)?);
         Some((image, image.binary.address_of(offset)?))

@@ -1,70 +1,33 @@
 //! Binaries as the timer needs them: functions with all their entries, and unwind rules.
 
 use std::cell::{OnceCell, RefCell};
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use linesight_binary::instructions::Architecture;
 use linesight_binary::unwind::{Extents, Rules};
-use linesight_binary::{Binary, BuildId, ElfAddress};
+use linesight_binary::{Binary, ElfAddress};
 use rustc_hash::FxHashMap;
 
 use super::outline::{Outline, References, jump_target};
+use crate::mapped::MappedFile;
 
 /// A larger function is decoded only around each tick, to keep up with the samples.
 const LARGEST_FUNCTION: u64 = 1 << 20;
 
-/// A mapped file, as the kernel described it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Source {
-    pub(super) path: Box<[u8]>,
-    pub(super) inode: Option<u64>,
-    pub(super) build_id: Option<Box<[u8]>>,
-}
-
-impl Source {
-    /// Opens the file that process `pid` has mapped, and never one that has taken its place.
-    fn open(&self, pid: u32) -> Option<Binary> {
-        if *self.path == *b"[vdso]" {
-            return Binary::vdso().ok();
-        }
-        let path = Path::new(OsStr::from_bytes(&self.path));
-        let process = PathBuf::from(format!("/proc/{pid}"));
-        // The process may be in another mount namespace, or gone, or its program deleted.
-        let inside = process.join("root").join(path.strip_prefix("/").ok()?);
-        let identified = self.inode.is_some() || self.build_id.is_some();
-        let program = identified.then(|| process.join("exe"));
-        [inside, path.into()].into_iter().chain(program).find_map(|path| self.open_if_same(&path))
-    }
-
-    fn open_if_same(&self, path: &Path) -> Option<Binary> {
-        let file = path.metadata().ok().filter(|file| file.is_file())?;
-        let binary = Binary::open(path).ok()?;
-        let same = match self.build_id.as_deref().and_then(BuildId::new) {
-            Some(expected) => binary.build_id().is_some_and(|id| id.matches(&expected)),
-            None => self.inode.is_none_or(|inode| inode == file.ino()),
-        };
-        same.then_some(binary)
-    }
-}
-
 /// The binaries that have been sampled in any process.
 #[derive(Default)]
-pub(super) struct Images(FxHashMap<Source, Rc<Image>>);
+pub(super) struct Images(FxHashMap<MappedFile, Rc<Image>>);
 
 impl Images {
     pub(super) fn get(
         &mut self,
         architecture: Architecture,
-        source: &Source,
+        file: &MappedFile,
         pid: u32,
     ) -> Option<Rc<Image>> {
-        if !self.0.contains_key(source) {
-            let binary = source.open(pid)?;
+        if !self.0.contains_key(file) {
+            let binary = file.open(pid)?;
             let image = Image {
                 architecture,
                 extents: Extents::of(&binary),
@@ -72,9 +35,9 @@ impl Images {
                 outlines: RefCell::default(),
                 rules: OnceCell::new(),
             };
-            self.0.insert(source.clone(), Rc::new(image));
+            self.0.insert(file.clone(), Rc::new(image));
         }
-        self.0.get(source).cloned()
+        self.0.get(file).cloned()
     }
 }
 

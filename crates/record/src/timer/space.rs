@@ -7,7 +7,7 @@ use std::rc::Rc;
 use linesight_perfdata::Mmap;
 
 use super::code::Code;
-use super::image::Source;
+use crate::mapped::MappedFile;
 
 /// A mapping or a piece of one.
 #[derive(Clone)]
@@ -98,13 +98,8 @@ impl Space {
 fn kind(mmap: &Mmap, range: Range<u64>) -> Kind {
     let is_memory = |name: &[u8]| name.starts_with(b"shm/") || name.starts_with(b"zero");
     match mmap.path {
-        path if mmap.executable => {
-            let source = Source {
-                path: path.into(),
-                inode: mmap.inode.map(|inode| inode.number),
-                build_id: mmap.build_id.map(Box::from),
-            };
-            Kind::Code(Rc::new(Code::new(range, mmap.offset, source)))
+        _ if mmap.executable => {
+            Kind::Code(Rc::new(Code::new(range, mmap.offset, MappedFile::of(mmap))))
         }
         path if path.strip_prefix(b"/dev/").is_some_and(|name| !is_memory(name)) => Kind::Device,
         b"//anon" => Kind::Anonymous,
