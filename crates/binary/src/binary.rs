@@ -56,7 +56,11 @@ impl Binary {
             finder,
             architecture: match file.as_ref().map(Object::architecture) {
                 Some(object::Architecture::X86_64) => Some(Architecture::X86_64),
-                Some(object::Architecture::Aarch64) => Some(Architecture::Aarch64),
+                Some(object::Architecture::Aarch64)
+                    if elf.endian == gimli::RunTimeEndian::Little =>
+                {
+                    Some(Architecture::Aarch64)
+                }
                 _ => None,
             },
             segments: file.iter().flat_map(|file| file.segments()).map(segment).collect(),
@@ -152,7 +156,7 @@ impl Binary {
     #[inline]
     fn symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| {
-            let stripped = self.elf.header(".symtab").is_none();
+            let stripped = !self.elf.has_dwarf();
             Symbols::read(&self.elf, stripped.then(|| self.debug_file()).flatten())
         })
     }
@@ -163,8 +167,8 @@ impl Binary {
 
     pub(crate) fn debug_info(&self) -> Option<&DebugInfo> {
         let load = || {
-            let has_dwarf = |elf: &&Elf| elf.header(".debug_info").is_some();
-            let elf = Some(&self.elf).filter(has_dwarf).or_else(|| self.debug_file())?;
+            let elf =
+                Some(&self.elf).filter(|elf| elf.has_dwarf()).or_else(|| self.debug_file())?;
             DebugInfo::load(elf, &self.installed, &self.finder)
         };
         self.debug_info.get_or_init(load).as_ref()

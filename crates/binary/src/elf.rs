@@ -31,7 +31,10 @@ pub(crate) struct SectionHeader {
 
 impl SectionHeader {
     fn new(section: &object::Section<'_, '_>) -> Self {
-        let has = |flag| matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(flag));
+        let has = |flag| match section.flags() {
+            SectionFlags::Elf { sh_flags, .. } => sh_flags.contains(flag),
+            _ => false,
+        };
         // `.tbss` is flagged as loaded, yet shares its addresses with whatever follows it.
         let loaded = has(SHF_ALLOC) && section.kind() != object::SectionKind::UninitializedTls;
         let size = if loaded { section.size() } else { 0 };
@@ -90,21 +93,45 @@ impl Elf {
         self.build_id.is_some_and(|own| own.matches(id))
     }
 
-    /// The section called `name`, if its contents are in this file.
-    pub(crate) fn header(&self, name: &str) -> Option<&SectionHeader> {
-        self.sections.iter().find(|section| section.name == name && section.stored.is_some())
+    pub(crate) fn has_dwarf(&self) -> bool {
+        self.header(".debug_info").is_some()
     }
 
+    /// The section called `name`, if its contents are in this file.
+    pub(crate) fn header(&self, name: &str) -> Option<&SectionHeader> {
+        self.headers(name).next()
+    }
+
+    fn headers(&self, name: &str) -> impl Iterator<Item = &SectionHeader> {
+        self.sections.iter().filter(move |section| section.name == name && section.stored.is_some())
+    }
+
+    /// Sections of one name are joined, as a linker would: a `.dwo` has one for each type unit.
     pub(crate) fn section(&self, name: &str) -> Option<Section> {
-        let header = self.header(name)?;
-        let stored = header.stored?;
-        let bytes = if !header.is_compressed() {
-            self.bytes.slice(stored.offset, stored.compressed_size)?
-        } else if stored.uncompressed_size / MAX_INFLATION <= stored.compressed_size {
-            Bytes::new(stored.data(&*self.bytes).ok()?.decompress().ok()?.into_owned())
+        let parts: Vec<_> = self.headers(name).collect();
+        let bytes = if let [whole] = parts[..] {
+            self.contents(whole)?
         } else {
-            return None;
+            // Parts that overlap could add up to any size.
+            let mut sizes = parts.iter().filter_map(|part| Some(part.stored?.compressed_size));
+            sizes.try_fold(self.bytes.len() as u64, u64::checked_sub)?;
+            let mut joined = Vec::new();
+            for part in &parts {
+                joined.extend_from_slice(&self.contents(part)?);
+            }
+            Bytes::new(joined)
         };
-        Some(Section { address: ElfAddress(header.addresses.start), bytes })
+        Some(Section { address: ElfAddress(parts.first()?.addresses.start), bytes })
+    }
+
+    fn contents(&self, header: &SectionHeader) -> Option<Bytes> {
+        let stored = header.stored?;
+        if !header.is_compressed() {
+            self.bytes.slice(stored.offset, stored.compressed_size)
+        } else if stored.uncompressed_size / MAX_INFLATION <= stored.compressed_size {
+            Some(Bytes::new(stored.data(&*self.bytes).ok()?.decompress().ok()?.into_owned()))
+        } else {
+            None
+        }
     }
 }

@@ -38,7 +38,7 @@ pub use build_id::BuildId;
 pub use bytes::Bytes;
 pub use elf::Section;
 pub use error::Unavailable;
-pub use find::{Finder, Kernel, KernelSymbols, Module, Search};
+pub use find::{Debuginfod, Finder, Kernel, KernelSymbols, Module, Search};
 pub use frame::{Frame, Language, Origin};
 pub use symbols::{Symbol, SymbolTable, demangle};
 

@@ -29,6 +29,10 @@ use crate::{Bytes, ElfAddress, Finder};
 
 pub(crate) type Reader = gimli::EndianReader<gimli::RunTimeEndian, Bytes>;
 
+/// The most address ranges read for one index. Entries can share a list of ranges, so a damaged
+/// file could otherwise yield the square of its size.
+const MAX_RANGES: usize = 1 << 23;
+
 pub(crate) struct DebugInfo {
     main: DwarfFile,
     supplement: Option<DwarfFile>,
@@ -80,6 +84,7 @@ impl DebugInfo {
             let owner = (self.main.len() - 1 - index) as u32;
             ranges.extend(self.live(range).map(|range| (range, owner)));
         };
+        let mut budget = 0..MAX_RANGES;
         let mut listed = vec![false; self.main.len()];
         for header in dwarf.debug_aranges.headers().map_while(Result::ok) {
             let Some(index) = self.main.index_at(header.debug_info_offset()) else { continue };
@@ -94,7 +99,8 @@ impl DebugInfo {
                 && let Ok(unit) = dwarf.unit(header.clone())
                 && let Ok(unit_ranges) = dwarf.unit_ranges(&unit)
             {
-                unit_ranges.map_while(Result::ok).for_each(|range| add(index, range));
+                let unit_ranges = unit_ranges.map_while(Result::ok).zip(&mut budget);
+                unit_ranges.for_each(|(range, _)| add(index, range));
             }
         }
         Spans::new(ranges)

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use gimli::{DebuggingInformationEntry, DwTag, UnitOffset};
 
-use super::{DebugInfo, Die, Unit};
+use super::{DebugInfo, Die, MAX_RANGES, Unit};
 use crate::ElfAddress;
 use crate::spans::Spans;
 
@@ -37,6 +37,7 @@ impl Scopes {
         let (mut scopes, mut ranges) = (Vec::new(), Vec::new());
         let mut open: Vec<(isize, u32)> = Vec::new();
         let mut entry = DebuggingInformationEntry::null();
+        let mut budget = 0..MAX_RANGES;
         let mut step = || {
             let (offset, depth) = (entries.next_offset(), entries.next_depth());
             if depth <= 0 && offset != top.offset {
@@ -56,7 +57,8 @@ impl Scopes {
             scopes.push(Scope { offset, parent: open.last().map(|&(_, parent)| parent) });
             open.push((depth, index));
             let own = unit.die_ranges(&entry).unwrap_or_default().map_while(Result::ok);
-            ranges.extend(own.filter_map(|range| Some((top.unit.info.live(range)?, index))));
+            let live = own.zip(&mut budget).filter_map(|(range, _)| top.unit.info.live(range));
+            ranges.extend(live.map(|range| (range, index)));
             Some(())
         };
         while step().is_some() {}

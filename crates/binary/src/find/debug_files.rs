@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use gimli::Reader;
 use object::Object;
 
-use super::{Finder, by_build_id, existing, first_build};
+use super::{Artifact, Finder, by_build_id, existing, first_build};
 use crate::BuildId;
 use crate::elf::Elf;
 
@@ -22,12 +22,12 @@ impl Finder {
         });
         let mut symbols_only = None;
         for candidate in by_id.chain(self.linked(elf, installed)) {
-            if candidate.header(".debug_info").is_some() {
+            if candidate.has_dwarf() {
                 return Some(candidate);
             }
             symbols_only.get_or_insert(candidate);
         }
-        symbols_only
+        elf.build_id.and_then(|id| self.download(&id, Artifact::DebugFile)).or(symbols_only)
     }
 
     /// Where a debug file would be filed under `id`. perf's copy of the binary itself counts,
@@ -69,6 +69,7 @@ impl Finder {
         let named = self.everywhere(real_folder(&elf.path).join(name));
         if gnu_link.is_some() {
             first_build(named.chain(self.debug_paths(&id)), &id)
+                .or_else(|| self.download(&id, Artifact::DebugFile))
         } else {
             existing(named).find(|it| debug_sup(it).is_some_and(|(_, checksum)| checksum == id))
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use object::read::elf::NoteIterator;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, elf};
 
-use super::{Finder, existing, read_text};
+use super::{Artifact, Finder, existing, read_text};
 use crate::elf::Elf;
 use crate::symbols::Symbols;
 use crate::symbols::kallsyms::Kallsyms;
@@ -56,7 +56,8 @@ pub struct KernelSymbols {
 
 impl Finder {
     /// The symbols of the recorded kernel, from the file that [`Search`](super::Search) gives, or
-    /// else from the running kernel, perf's cache or an installed image, whichever matches.
+    /// else from the running kernel, perf's cache, an installed image or a server,
+    /// whichever matches.
     pub fn kernel(&self, kernel: &Kernel<'_>) -> Result<KernelSymbols, Unavailable> {
         if let Some(path) = &self.search.vmlinux {
             return kernel.read_image(&Elf::open(path)?);
@@ -75,8 +76,12 @@ impl Finder {
                 Err(error) => failure = Some(error),
             }
         }
-        (existing(self.images(kernel)).find_map(|image| kernel.read_image(&image).ok()))
-            .ok_or_else(|| failure.unwrap_or(Unavailable::NoKernel { release: kernel.name() }))
+        let downloaded =
+            kernel.build_id.into_iter().filter_map(|id| self.download(id, Artifact::DebugFile));
+        (existing(self.images(kernel))
+            .chain(downloaded)
+            .find_map(|image| kernel.read_image(&image).ok()))
+        .ok_or_else(|| failure.unwrap_or(Unavailable::NoKernel { release: kernel.name() }))
     }
 
     /// Where distributions and `make install` put a kernel's image.

@@ -4,6 +4,7 @@
 //! The one exception is a binary for which the recording has no build id.
 
 mod debug_files;
+mod debuginfod;
 mod kernel;
 mod vdso;
 
@@ -16,6 +17,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use debug_files::SplitPlaces;
+use debuginfod::Artifact;
+pub use debuginfod::Debuginfod;
 pub use kernel::{Kernel, KernelSymbols, Module};
 pub(crate) use vdso::own_vdso;
 
@@ -35,6 +38,8 @@ pub struct Search {
     pub kallsyms: Option<PathBuf>,
     /// The folder in which perf keeps copies of recorded binaries.
     pub build_id_cache: Option<PathBuf>,
+    /// Servers to ask last.
+    pub debuginfod: Option<Debuginfod>,
 }
 
 impl Search {
@@ -43,6 +48,7 @@ impl Search {
         let in_home = || Some(env::home_dir()?.join(".debug"));
         Self {
             build_id_cache: path_variable("PERF_BUILDID_DIR").or_else(in_home),
+            debuginfod: Debuginfod::from_environment(),
             ..Self::default()
         }
     }
@@ -99,7 +105,11 @@ impl Finder {
         let cached =
             self.cached(id).flat_map(|entry| [entry.join("elf"), entry.join("vdso"), entry]);
         let unrooted = self.search.symfs.is_some().then(|| path.to_owned());
-        first_build(cached.chain(unrooted), id)
+        first_build(cached.chain(unrooted), id).or_else(|| self.download(id, Artifact::Executable))
+    }
+
+    fn download(&self, id: &BuildId, artifact: Artifact) -> Option<Elf> {
+        self.search.debuginfod.as_ref()?.fetch(id, artifact)
     }
 
     /// Where perf's caches would have their entries for `id`.

@@ -20,24 +20,22 @@ pub(crate) struct Symbols {
 }
 
 impl Symbols {
-    /// Reads the fullest table there is: the file's own, its debug file's, or else the exported
-    /// symbols together with MiniDebugInfo, which holds the other functions.
+    /// Reads the exported symbols and the fullest table there is: the debug file's, the file's
+    /// own, which `strip` may have thinned, or MiniDebugInfo's.
     pub(crate) fn read(elf: &Elf, debug_file: Option<&Elf>) -> Self {
-        let full = [Some(elf), debug_file].into_iter().flatten();
-        let full = full.into_iter().find(|elf| elf.header(".symtab").is_some());
+        let full = debug_file.into_iter().chain([elf]).find(|elf| elf.header(".symtab").is_some());
         let mini = full.is_none().then(|| mini_debug_info(elf)).flatten();
+        let full = full.or(mini.as_ref());
 
         let mut lists = Lists::default();
-        if let Some(elf) = full.or(mini.as_ref())
+        if let Some(elf) = full
             && let Some(file) = elf.object()
         {
             file.symbols().for_each(|symbol| lists.add(elf, &file, &symbol, true));
         }
         if let Some(file) = elf.object() {
-            if full.is_none() {
-                let complete = mini.is_some();
-                file.dynamic_symbols().for_each(|symbol| lists.add(elf, &file, &symbol, complete));
-            }
+            file.dynamic_symbols()
+                .for_each(|symbol| lists.add(elf, &file, &symbol, full.is_some()));
             let stubs = plt::stubs(elf, &file, &lists.functions);
             lists.functions.extend(stubs);
         }

@@ -37,10 +37,14 @@ impl<'a> Line<'a> {
     /// Whether the linker script put it there to say where something ends.
     fn is_end_marker(&self) -> bool {
         let name = self.name;
-        matches!(name, "_etext" | "_einittext" | "_edata" | "_end" | "__bss_stop")
-            || name.starts_with("__end_")
-            || name.starts_with("__stop_")
-            || name.starts_with("__") && name.ends_with("_end") && !self.kind.is_lowercase()
+        if self.is_code() {
+            matches!(name, "_etext" | "_einittext") || name.ends_with("_text_end")
+        } else {
+            matches!(name, "_edata" | "_end" | "__bss_stop")
+                || name.starts_with("__end_")
+                || name.starts_with("__stop_")
+                || name.starts_with("__") && name.ends_with("_end")
+        }
     }
 }
 
