@@ -158,8 +158,8 @@ fn build_rust(flags: &str) -> Fixture {
 #[test]
 fn rust_shows_the_users_line() {
     for flags in ["", "-Csymbol-mangling-version=v0 -Csplit-debuginfo=packed"] {
-        let binary = build_rust(flags).open("a");
-        assert_skips_library(&binary, "a::serve", "a::bump a.rs:3", Language::Rust);
+        let fixture = build_rust(flags);
+        assert_skips_library(&fixture.open("a"), "a::serve", "a::bump a.rs:3", Language::Rust);
     }
 }
 
