@@ -8,7 +8,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use linesight_binary::{Binary, ElfAddress, Frame, demangle};
 
@@ -18,6 +18,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let list = arguments.next().is_some();
     let architecture = binary.architecture().ok_or("only x86-64 and AArch64 are decoded")?;
     let (started, mut counts) = (Instant::now(), BTreeMap::<String, u64>::new());
+
+    let mut slowest = Duration::ZERO;
 
     for function in binary.functions().iter() {
         let code = binary.bytes_at(ElfAddress(function.start)).unwrap_or_default();
@@ -34,7 +36,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             {
                 continue;
             }
+            let asked = Instant::now();
             let typed = binary.typed_access(address);
+            slowest = slowest.max(asked.elapsed());
             let field = typed.as_ref().and_then(|typed| typed.ty.field_at(typed.offset));
             let kind = match (&typed, &field) {
                 (Some(typed), Some(_)) => format!("field, {:?}", typed.evidence),
@@ -66,6 +70,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (kind, count) in counts {
         eprintln!("{:5.1}%  {kind}", 100.0 * count as f64 / total as f64);
     }
-    eprintln!("{total} instructions in {:.1?}", started.elapsed());
+    eprintln!(
+        "{total} instructions in {:.1?}; the slowest answer took {slowest:.1?}",
+        started.elapsed()
+    );
     Ok(())
 }

@@ -63,6 +63,8 @@ struct Request {
 
 pub fn find(program: Program<'_>, return_addresses: &[ElfAddress]) -> Option<Allocation> {
     let (catalog, mut request, mut header) = (program.catalog, Request::default(), 0u64);
+    // Whether library code kept the block, so that what it returned is something else.
+    let mut is_kept = false;
     for &return_address in return_addresses {
         let call = ElfAddress(return_address.0.wrapping_sub(1));
         let mut functions = catalog.info.scopes(call);
@@ -71,7 +73,11 @@ pub fn find(program: Program<'_>, return_addresses: &[ElfAddress]) -> Option<All
         for function in functions[own.map_or(0, |own| own + 1)..].iter().rev() {
             request.note(catalog, *function);
         }
-        let Some(own) = own else { continue };
+        let Some(own) = own else {
+            is_kept |=
+                functions.first().is_some_and(|&function| !returns_raw_memory(catalog, function));
+            continue;
+        };
 
         let summary = program.summary(call);
         let receiver = summary.as_ref().and_then(|summary| summary.receiver(return_address));
@@ -82,7 +88,7 @@ pub fn find(program: Program<'_>, return_addresses: &[ElfAddress]) -> Option<All
                 .or_else(|| receiver?.element.as_ref()?.variable());
             return request.finish(variable);
         }
-        let receiver = receiver?;
+        let receiver = receiver.filter(|_| !is_kept)?;
         if let Some(added) = receiver.returned.filter(|_| returns_raw_memory(catalog, functions[0]))
         {
             header = header.saturating_add(added);

@@ -72,7 +72,8 @@ impl Binary {
     }
 
     /// What a heap block holds, from the return addresses of the calls that allocated it,
-    /// innermost first.
+    /// innermost first. They start at the call to `malloc`, `operator new` or the like: what
+    /// another library's function returns need not be the block that it allocated.
     pub fn allocation(&self, return_addresses: &[ElfAddress]) -> Option<Allocation> {
         allocation::find(Program::of(self)?, return_addresses)
     }

@@ -6,8 +6,9 @@ use super::flatten::flatten;
 use crate::dwarf::DieId;
 use crate::types::Type;
 
-/// A type with more parts than this is taken as a scalar, which bounds every walk over a tree.
+/// A type with more parts or levels than these is taken as a scalar, which bounds every walk.
 const MAX_WEIGHT: u64 = 200_000;
+const MAX_HEIGHT: usize = 200;
 
 /// A type. Trees are finite, because a pointer's target is only named.
 pub struct Node {
@@ -17,6 +18,7 @@ pub struct Node {
     pub shape: Shape,
     /// How many nodes the tree has. A wrapper weighs more than what it wraps.
     pub weight: u64,
+    height: usize,
     layout: OnceLock<Arc<Type>>,
 }
 
@@ -70,15 +72,18 @@ pub struct Part<'a> {
 
 impl Node {
     pub fn new(name: String, size: u64, alignment: u64, shape: Shape) -> Arc<Self> {
-        let weight = 1 + match &shape {
-            Shape::Scalar => 0,
-            Shape::Pointer(_) => 1,
-            Shape::Array { element, .. } => element.weight,
-            Shape::Record { members, .. } => members.iter().map(|member| member.node.weight).sum(),
+        let parts = match &shape {
+            Shape::Scalar | Shape::Pointer(_) => Vec::new(),
+            Shape::Array { element, .. } => vec![element],
+            Shape::Record { members, .. } => members.iter().map(|member| &member.node).collect(),
         };
-        let (shape, weight) =
-            if weight > MAX_WEIGHT { (Shape::Scalar, 1) } else { (shape, weight) };
-        Arc::new(Self { name, size, alignment, shape, weight, layout: OnceLock::new() })
+        let own_weight = if matches!(shape, Shape::Pointer(_)) { 2 } else { 1 };
+        let weight = own_weight + parts.iter().map(|part| part.weight).sum::<u64>();
+        let height = 1 + parts.iter().map(|part| part.height).max().unwrap_or(0);
+        if weight > MAX_WEIGHT || height > MAX_HEIGHT {
+            return Self::new(name, size, alignment, Shape::Scalar);
+        }
+        Arc::new(Self { name, size, alignment, shape, weight, height, layout: OnceLock::new() })
     }
 
     pub fn layout(&self) -> Arc<Type> {

@@ -12,6 +12,10 @@ use crate::dwarf::{Die, DieId};
 /// Members nested deeper than this are left out.
 const MAX_DEPTH: usize = 100;
 
+/// The size of a member whose type is defined in some other binary, until its neighbour is known.
+/// clang leaves `std::string` so.
+const UNDEFINED: u64 = u64::MAX;
+
 /// The members through which libraries point into arrays: of libstdc++, libc++ and Rust's slices.
 const ARRAY_POINTERS: [&str; 6] =
     ["_M_start", "_M_finish", "_M_current", "__begin_", "__end_", "data_ptr"];
@@ -135,6 +139,7 @@ impl<'a> Reading<'a> {
                 _ => {}
             }
         }
+        bound_undefined(&mut members, size);
         if let Some(last) = members.last_mut() {
             last.open = !is_rust && !library && last.node.is_open();
         }
@@ -176,7 +181,10 @@ impl<'a> Reading<'a> {
             }
             Some(value) => value.udata_value()?,
         };
-        let node = self.target(die)?;
+        let declared = die.reference(gimli::DW_AT_type)?;
+        let node = self.node(declared).unwrap_or_else(|| {
+            Node::new(self.catalog.type_name(declared), UNDEFINED, 1, Shape::Scalar)
+        });
         let (mut size, bits) = (node.size, constant(die, gimli::DW_AT_bit_size));
         if let Some(bits) = bits {
             let first = first_bit(die, offset, node.size, bits)?;
@@ -199,6 +207,18 @@ impl<'a> Reading<'a> {
         let tag = tag.filter(|tag| !is_niche(tag));
         members.extend(tag.map(|tag| Member { name: "<tag>".to_owned(), ..tag }));
         members
+    }
+}
+
+/// Gives each member of undefined size the bytes up to the next.
+fn bound_undefined(members: &mut [Member], size: u64) {
+    let mut end = size;
+    for member in members.iter_mut().rev() {
+        if member.size == UNDEFINED {
+            member.size = end.saturating_sub(member.offset);
+            member.node = Node::new(member.node.name.clone(), member.size, 1, Shape::Scalar);
+        }
+        end = member.offset;
     }
 }
 

@@ -110,7 +110,15 @@ impl Located {
         let (mut evidence, mut many) = (evidence, false);
         let offset = match &claim.subject {
             Subject::Variable(_, bytes) => inside.filter(|offset| bytes.contains(offset))?,
-            _ if node.is_open() && inside >= Some(node.size) => inside?,
+            // Records that end in a flexible array never form an array themselves.
+            _ if node.is_open() => match strides.iter().max() {
+                // The constant of `items[count - 1]` falls short of the array.
+                Some(&stride) if !inside.is_some_and(|offset| node.fits(offset, &strides)) => {
+                    evidence = Evidence::Inferred;
+                    stride.checked_add_signed(distance.constant)?
+                }
+                _ => inside?,
+            },
             &Subject::Pointee(Pointee { many: in_array, .. }) | &Subject::Object(_, in_array) => {
                 // A constant past the end is more often a cast to a larger type than a neighbour,
                 // unless it is one step of an unrolled loop.
@@ -121,8 +129,11 @@ impl Located {
                         .is_some_and(|&step| distance.constant.unsigned_abs() / 2 < step);
                 let offset =
                     distance.constant.checked_rem_euclid(node.size.try_into().ok()?)? as u64;
+                // A user's pointer to scalars is there to be indexed: `arguments[1]`, `stack[-1]`.
+                let is_indexed =
+                    node.is_leaf() && claim.name.is_some() && evidence > Evidence::Inferred;
                 if inside.is_none() && !in_array {
-                    evidence = is_unrolled.then_some(Evidence::Inferred)?;
+                    evidence = (is_unrolled || is_indexed).then_some(Evidence::Inferred)?;
                 }
                 let indices = strides.len();
                 strides.retain(|stride| !stride.is_multiple_of(node.size));

@@ -25,6 +25,7 @@ struct order { long id; double price; int quantity; char note[44]; };
 struct book { size_t count; struct order *orders; struct book *next; };
 struct tree { struct tree *left, *right; long key; };
 struct text { size_t length; uint32_t letters[]; };
+struct queue { int count, limit; struct slot slots[]; };
 struct shape { int kind; long references; };
 struct circle { struct shape shape; double radius; };
 struct square { struct shape shape; long side; };
@@ -89,6 +90,16 @@ KERNEL size_t from_result(size_t i) {
 
 KERNEL uint32_t flexible(struct text *text, size_t i) {
     long sum = text->letters[i]; FENCE;                 //= text.letters[]
+    return sum;
+}
+
+KERNEL long second_argument(struct order **arguments) {
+    long sum = arguments[1]->id; FENCE;                 //= order.id
+    return sum;
+}
+
+KERNEL long newest(struct queue *queue, long count) {
+    long sum = queue->slots[count - 1].key; FENCE;      //= queue.slots[].key
     return sum;
 }
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <list>
 #include <memory>
-#include <unordered_map>
+#include <string>
 #include <vector>
 
 #define KERNEL __attribute__((noinline))
@@ -33,6 +33,7 @@ struct Book {
     std::unique_ptr<Player> owner;
     std::shared_ptr<Counters> counters;
 };
+struct Label { long id; std::string text; long uses; };
 struct Widget { long a, b; Widget(); };
 
 KERNEL long Player::total(int i) const {
@@ -70,6 +71,10 @@ KERNEL long listed(const std::list<Slot> &slots) {
     return sum;
 }
 
+KERNEL size_t labelled(const Label &label) {
+    return label.text.size();                           //= Label.text
+}
+
 KERNEL Widget::Widget() : a(1), b(2) { consume(this); }
 
 KERNEL void sized(size_t count) {
@@ -98,4 +103,7 @@ KERNEL void unique(Book &book) {
     book.owner = std::make_unique<Player>();            //+ unique
 }
 
-int main() {}
+int main() {
+    Book book{};
+    consume(&book);
+}
