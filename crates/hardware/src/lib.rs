@@ -4,6 +4,7 @@
 
 mod access;
 mod bits;
+pub mod events;
 mod family;
 pub mod ibs;
 mod pebs;

@@ -6,8 +6,10 @@
 pub mod decode;
 mod grid;
 pub mod json;
+pub mod list;
 pub mod number;
 pub mod report;
+pub mod stat;
 pub mod text;
 
 pub use grid::{Column, Grid};

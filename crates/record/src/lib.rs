@@ -14,6 +14,7 @@
 //! ```
 
 pub mod clock;
+pub mod count;
 pub mod cpuid;
 pub mod event;
 pub mod heap;

@@ -8,6 +8,7 @@ mod table;
 pub use names::UnknownFamily;
 pub use status::StatusError;
 
+use crate::events::EventMap;
 use crate::{Access, Snoop, ibs, pebs, power, spe};
 
 /// CPUs whose memory samples and generic events mean the same.
@@ -25,6 +26,8 @@ pub struct Family {
     pub sampler: Option<Sampler>,
     /// What those samples can say.
     pub capabilities: Capabilities,
+    /// What the kernel's generic events count.
+    pub events: &'static EventMap,
     /// Recognises `family << 8 | model` on x86, `implementer << 12 | part` on Arm, and the
     /// PVR's version on POWER.
     models: fn(u32) -> bool,

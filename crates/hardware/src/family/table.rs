@@ -1,6 +1,7 @@
 //! The one table of CPU families. Nothing else tests a model number.
 
 use super::{Capabilities, Decoder, Family, Sampler, Vendor};
+use crate::events::{self, amd, arc, arm, intel};
 use crate::{ibs, pebs, power, spe};
 
 const NOTHING: Capabilities = Capabilities {
@@ -27,14 +28,15 @@ const UNSAMPLED: Family = Family {
     vendor: Vendor::Intel,
     sampler: None,
     capabilities: NOTHING,
+    events: &intel::GOLDEN_COVE,
     models: |_| false,
     hybrid_pmus: &[],
     decoder: None,
 };
 const CORE: Family = Family { sampler: Some(Sampler::Pebs), capabilities: X86, ..UNSAMPLED };
 const COVE: Family = Family { capabilities: X86_WITH_STORES, ..CORE };
-const E_CORE: Family = Family { hybrid_pmus: &["cpu_atom"], ..COVE };
-const AMD: Family = Family { vendor: Vendor::Amd, ..UNSAMPLED };
+const E_CORE: Family = Family { hybrid_pmus: &["cpu_atom"], events: &intel::GRACEMONT, ..COVE };
+const AMD: Family = Family { vendor: Vendor::Amd, events: &amd::K7, ..UNSAMPLED };
 const AMD_IBS: Family = Family { sampler: Some(Sampler::Ibs), capabilities: X86, ..AMD };
 const POWER: Family = Family {
     vendor: Vendor::Ibm,
@@ -44,6 +46,7 @@ const POWER: Family = Family {
 };
 const ARM: Family = Family {
     vendor: Vendor::Arm,
+    events: &arm::ARMV8,
     sampler: Some(Sampler::Spe),
     capabilities: SPE_WITH_SOURCES,
     ..UNSAMPLED
@@ -58,6 +61,7 @@ pub(super) static FAMILIES: &[Family] = &[
         models: |id| matches!(id, 0x61a | 0x61e | 0x61f | 0x62e),
         decoder: Some(Decoder::Pebs(&pebs::NEHALEM)),
         capabilities: Capabilities { tlb: false, lock: false, ..X86 },
+        events: &intel::NEHALEM,
         ..CORE
     },
     Family {
@@ -66,6 +70,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Intel Westmere",
         models: |id| matches!(id, 0x625 | 0x62c | 0x62f),
         decoder: Some(Decoder::Pebs(&pebs::NEHALEM)),
+        events: &intel::WESTMERE,
         ..CORE
     },
     Family {
@@ -74,6 +79,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Intel Sandy Bridge",
         models: |id| matches!(id, 0x62a | 0x62d),
         decoder: Some(Decoder::Pebs(&pebs::SANDY_BRIDGE)),
+        events: &intel::SANDY_BRIDGE,
         ..CORE
     },
     Family {
@@ -82,6 +88,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Intel Ivy Bridge",
         models: |id| matches!(id, 0x63a | 0x63e),
         decoder: Some(Decoder::Pebs(&pebs::SANDY_BRIDGE)),
+        events: &intel::IVY_BRIDGE,
         ..CORE
     },
     Family {
@@ -90,6 +97,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Intel Haswell",
         models: |id| matches!(id, 0x63c | 0x63f | 0x645 | 0x646),
         decoder: Some(Decoder::Pebs(&pebs::HASWELL)),
+        events: &intel::HASWELL,
         ..CORE
     },
     Family {
@@ -98,6 +106,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Intel Broadwell",
         models: |id| matches!(id, 0x63d | 0x647 | 0x64f | 0x656),
         decoder: Some(Decoder::Pebs(&pebs::HASWELL)),
+        events: &intel::HASWELL,
         ..CORE
     },
     Family {
@@ -106,6 +115,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Intel Skylake to Comet Lake",
         models: |id| matches!(id, 0x64e | 0x65e | 0x68e | 0x69e | 0x6a5 | 0x6a6),
         decoder: Some(Decoder::Pebs(&pebs::SKYLAKE)),
+        events: &intel::SKYLAKE,
         ..CORE
     },
     Family {
@@ -114,6 +124,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Intel Skylake-SP, Cascade Lake and Cooper Lake",
         models: |id| id == 0x655,
         decoder: Some(Decoder::Pebs(&pebs::SKYLAKE_SERVER)),
+        events: &intel::SKYLAKE,
         ..CORE
     },
     Family {
@@ -122,6 +133,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Intel Ice Lake, Tiger Lake and Rocket Lake",
         models: |id| matches!(id, 0x67d | 0x67e | 0x68c | 0x68d | 0x6a7),
         decoder: Some(Decoder::Pebs(&pebs::SKYLAKE)),
+        events: &intel::ICE_LAKE,
         ..CORE
     },
     Family {
@@ -130,6 +142,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Intel Ice Lake-SP",
         models: |id| matches!(id, 0x66a | 0x66c),
         decoder: Some(Decoder::Pebs(&pebs::SKYLAKE_SERVER)),
+        events: &intel::ICE_LAKE,
         ..CORE
     },
     Family {
@@ -184,13 +197,23 @@ pub(super) static FAMILIES: &[Family] = &[
         aliases: &["slm", "airmont"],
         title: "Intel Silvermont and Airmont",
         models: |id| matches!(id, 0x637 | 0x64a | 0x64c | 0x64d | 0x65a),
+        events: &intel::SILVERMONT,
         ..UNSAMPLED
     },
     Family {
         name: "goldmont",
-        aliases: &["glm", "goldmontplus"],
+        aliases: &["glm"],
         title: "Intel Goldmont",
-        models: |id| matches!(id, 0x65c | 0x65f | 0x67a),
+        models: |id| matches!(id, 0x65c | 0x65f),
+        events: &intel::GOLDMONT,
+        ..UNSAMPLED
+    },
+    Family {
+        name: "goldmontplus",
+        aliases: &["glp", "geminilake"],
+        title: "Intel Goldmont Plus",
+        models: |id| id == 0x67a,
+        events: &intel::GOLDMONT_PLUS,
         ..UNSAMPLED
     },
     Family {
@@ -198,6 +221,7 @@ pub(super) static FAMILIES: &[Family] = &[
         aliases: &["tnt", "elkhartlake", "snowridge"],
         title: "Intel Tremont",
         models: |id| matches!(id, 0x686 | 0x696 | 0x69c),
+        events: &intel::TREMONT,
         ..UNSAMPLED
     },
     Family {
@@ -287,6 +311,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "AMD Zen and Zen+",
         models: |id| matches!(id, 0x1700..=0x172f | 0x1750..=0x175f | 0x1800..=0x18ff),
         decoder: Some(Decoder::Ibs(ibs::ZEN)),
+        events: &amd::ZEN1,
         ..AMD_IBS
     },
     Family {
@@ -295,6 +320,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "AMD Zen 2",
         models: |id| matches!(id, 0x1730..=0x174f | 0x1760..=0x17ff),
         decoder: Some(Decoder::Ibs(ibs::ZEN)),
+        events: &amd::ZEN2,
         ..AMD_IBS
     },
     Family {
@@ -304,6 +330,7 @@ pub(super) static FAMILIES: &[Family] = &[
         models: |id| matches!(id, 0x1920..=0x195f),
         decoder: Some(Decoder::Ibs(ibs::ZEN)),
         capabilities: X86_WITHOUT_HITM,
+        events: &amd::ZEN2,
         ..AMD_IBS
     },
     Family {
@@ -313,6 +340,7 @@ pub(super) static FAMILIES: &[Family] = &[
         models: |id| matches!(id, 0x1900..=0x190f),
         decoder: Some(Decoder::Ibs(ibs::MILAN)),
         capabilities: X86_WITHOUT_HITM,
+        events: &amd::ZEN2,
         ..AMD_IBS
     },
     Family {
@@ -321,6 +349,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "AMD Zen 4",
         models: |id| matches!(id, 0x1910..=0x191f | 0x1960..=0x19ff),
         decoder: Some(Decoder::Ibs(ibs::ZEN_4)),
+        events: &amd::ZEN4,
         ..AMD_IBS
     },
     Family {
@@ -329,6 +358,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "AMD Zen 5",
         models: |id| matches!(id, 0x1a00..=0x1a4f | 0x1a60..=0x1a7f),
         decoder: Some(Decoder::Ibs(ibs::ZEN_4)),
+        events: &amd::ZEN4,
         ..AMD_IBS
     },
     Family {
@@ -338,6 +368,7 @@ pub(super) static FAMILIES: &[Family] = &[
         models: |id| matches!(id, 0x3f | 0x4a),
         decoder: Some(Decoder::Power(power::Layout::Power7)),
         capabilities: Capabilities { store_latency: false, ..POWER_MARKED },
+        events: &events::power::POWER7,
         ..POWER
     },
     Family {
@@ -346,6 +377,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "IBM POWER8",
         models: |id| matches!(id, 0x4b..=0x4d),
         decoder: Some(Decoder::Power(power::Layout::Power8)),
+        events: &events::power::POWER8,
         ..POWER
     },
     Family {
@@ -354,6 +386,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "IBM POWER9",
         models: |id| id == 0x4e,
         decoder: Some(Decoder::Power(power::Layout::Power8)),
+        events: &events::power::POWER9,
         ..POWER
     },
     Family {
@@ -362,6 +395,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "IBM POWER10 and Power11",
         models: |id| matches!(id, 0x80 | 0x82),
         decoder: Some(Decoder::Power(power::Layout::Power10)),
+        events: &events::power::POWER10,
         ..POWER
     },
     Family {
@@ -428,6 +462,7 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "Synopsys ARC",
         models: |_| true,
         vendor: Vendor::Synopsys,
+        events: &arc::ARC,
         ..UNSAMPLED
     },
 ];

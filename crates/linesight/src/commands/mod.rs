@@ -2,8 +2,10 @@
 
 mod decode;
 mod input;
+mod list;
 mod record;
 mod report;
+mod stat;
 mod target;
 
 use std::process::ExitCode;
@@ -14,6 +16,10 @@ pub enum Command {
     Report(report::Args),
     /// Sample the memory accesses of a command, a running process or whole CPUs
     Record(Box<record::Command>),
+    /// Count events, with the flags of `perf stat`, and say what they really count
+    Stat(Box<stat::Args>),
+    /// Show this machine's events, or what the generic ones mean on any CPU family
+    List(list::Args),
     /// Explain a data_src word, or the raw status that a CPU wrote
     Decode(decode::Args),
 }
@@ -23,6 +29,8 @@ impl Command {
         match self {
             Self::Report(args) => report::run(args),
             Self::Record(command) => record::run(*command),
+            Self::Stat(args) => stat::run(*args),
+            Self::List(args) => list::run(args),
             Self::Decode(args) => decode::run(args),
         }
     }

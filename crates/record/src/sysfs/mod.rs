@@ -118,14 +118,11 @@ fn aliases(files: &BTreeMap<String, String>) -> BTreeMap<String, Alias> {
         .iter()
         .filter(|(name, _)| !PROPERTIES.iter().any(|suffix| name.ends_with(suffix)))
         .map(|(name, terms)| {
-            let [scale, unit, per_package, snapshot] =
-                PROPERTIES.map(|suffix| files.get(&format!("{name}{suffix}")));
+            let [scale, unit, ..] = PROPERTIES.map(|suffix| files.get(&format!("{name}{suffix}")));
             let alias = Alias {
                 terms: terms.clone(),
                 scale: scale.and_then(|text| text.parse().ok()),
                 unit: unit.cloned(),
-                per_package: per_package.is_some_and(|text| text != "0"),
-                snapshot: snapshot.is_some_and(|text| text != "0"),
             };
             (name.clone(), alias)
         })

@@ -32,10 +32,6 @@ pub struct Alias {
     pub scale: Option<f64>,
     /// The unit of a scaled count.
     pub unit: Option<String>,
-    /// Every CPU of a package reads the same counter.
-    pub per_package: bool,
-    /// The value is a level, such as cache occupancy, and not a running total.
-    pub snapshot: bool,
 }
 
 /// The words of an attr that select an event.
