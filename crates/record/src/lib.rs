@@ -16,6 +16,7 @@
 pub mod clock;
 pub mod count;
 pub mod cpuid;
+pub mod doctor;
 pub mod event;
 pub mod heap;
 pub mod host;

@@ -1,6 +1,7 @@
 //! What `/proc` says about running processes.
 
-use std::{fs, io};
+use std::fs;
+use std::io::{self, BufRead, BufReader};
 
 use linesight_perfdata::{Inode, Mmap};
 
@@ -74,6 +75,14 @@ fn numbered_entries(directory: &str) -> io::Result<Vec<u32>> {
 /// The value of a setting under `/proc/sys/kernel`.
 pub(crate) fn kernel_setting<T: std::str::FromStr>(name: &str) -> Option<T> {
     fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok()
+}
+
+/// The address of the kernel's `_text`, unless it is hidden from us.
+pub(crate) fn kernel_text() -> Option<u64> {
+    // It is near the top of a list that takes the kernel 100 ms to print in full.
+    let lines = BufReader::new(fs::File::open("/proc/kallsyms").ok()?).lines();
+    let line = lines.map_while(Result::ok).find(|line| line.ends_with(" _text"))?;
+    u64::from_str_radix(line.split(' ').next()?, 16).ok().filter(|&address| address != 0)
 }
 
 /// One line of `/proc/PID/maps`.

@@ -8,6 +8,8 @@ use crate::event::{Attr, Scope};
 use crate::privileges::Privileges;
 use crate::procfs;
 
+const WHOLE_CPUS: &str = "measuring whole CPUs";
+
 /// Something that this machine or user cannot measure.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{cause}. {remedy}")]
@@ -28,6 +30,16 @@ impl Refusal {
         let now = privileges.paranoid.map_or("unreadable".into(), |now| now.to_string());
         let cause = format!("{what} is not allowed while kernel.perf_event_paranoid is {now}");
         Self::new(cause, privileges.remedy(level))
+    }
+
+    /// Why whole CPUs may not be measured, if they may not.
+    pub(crate) fn of_whole_cpus(privileges: &Privileges) -> Option<Self> {
+        (!privileges.cpu_wide()).then(|| Self::paranoid(WHOLE_CPUS, 0, privileges))
+    }
+
+    pub(crate) fn kernel_hidden() -> Self {
+        let remedy = "Run `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`";
+        Self::new("the kernel hides its addresses from this user", remedy)
     }
 
     /// Explains why opening `attr` on `scope` failed with `error`.
@@ -73,7 +85,7 @@ impl Refusal {
     fn denied(attr: &Attr, scope: Scope, privileges: &Privileges) -> Self {
         let physical = attr.sample_type & u64::from(PERF_SAMPLE_PHYS_ADDR) != 0;
         let needs = if scope.thread.is_none() {
-            ("measuring whole CPUs", 0)
+            (WHOLE_CPUS, 0)
         } else if attr.exclude_kernel() == 0 {
             ("measuring the kernel", 1)
         } else if physical {

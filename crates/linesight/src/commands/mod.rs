@@ -1,10 +1,12 @@
 //! One file per command, each with its `Args` and a `run`.
 
 mod decode;
+mod doctor;
 mod input;
 mod list;
 mod record;
 mod report;
+mod run;
 mod stat;
 mod target;
 
@@ -12,6 +14,8 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Record a command, a running process or whole CPUs, and report
+    Run(Box<run::Args>),
     /// Show which data a recorded program waited on
     Report(report::Args),
     /// Sample the memory accesses of a command, a running process or whole CPUs
@@ -22,16 +26,20 @@ pub enum Command {
     List(list::Args),
     /// Explain a data_src word, or the raw status that a CPU wrote
     Decode(decode::Args),
+    /// Say what this machine can measure, and how to get more
+    Doctor(doctor::Args),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => run::run(*args),
             Self::Report(args) => report::run(args),
             Self::Record(command) => record::run(*command),
             Self::Stat(args) => stat::run(*args),
             Self::List(args) => list::run(args),
             Self::Decode(args) => decode::run(args),
+            Self::Doctor(args) => doctor::run(args),
         }
     }
 }

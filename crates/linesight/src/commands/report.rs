@@ -53,6 +53,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl View {
+    pub fn format(&self) -> Format {
+        self.format.format
+    }
+
     pub fn show(&self, profiles: &[Profile]) -> anyhow::Result<()> {
         let report = Report::new(profiles, &self.query())?;
         output::warn(&report.warnings);

@@ -302,3 +302,6 @@ impl Blocks for BlocksAt<'_> {
         Some(Block { size: holder.size, site: holder.site? })
     }
 }
+
+#[cfg(test)]
+mod tests;

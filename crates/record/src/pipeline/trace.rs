@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 const ARM_SPE: u32 = 4;
 
 pub(super) struct Trace {
-    conversion: TimeConv,
+    pub conversion: TimeConv,
     /// For each CPU, the recent times at which a process was switched in.
     switches: FxHashMap<u32, VecDeque<(u64, u32)>>,
 }

@@ -36,7 +36,7 @@ impl Plan {
         match objection {
             Objection::TooNew => self.drop_newest_feature(),
             Objection::Settings(event) => self.lower_precision(event),
-            Objection::Denied => self.drop_privileged(),
+            Objection::Denied => self.drop_physical_addresses(host) || self.drop_kernel(),
             Objection::Descriptors => {
                 self.sample_whole_cpus(host) || self.fix_timer_rate(host, request)
             }
@@ -68,12 +68,19 @@ impl Plan {
     }
 
     /// Kernel lockdown and security modules refuse what the paranoid level allows.
-    fn drop_privileged(&mut self) -> bool {
-        // SPE has physical addresses in its config, where clearing a sample field does not reach.
-        let note = "no physical addresses: kernel lockdown or a security policy forbids them";
-        if self.source != Source::Spe && self.drop_field(SampleType::PHYS_ADDR, note) {
-            return true;
+    fn drop_physical_addresses(&mut self, host: &Host) -> bool {
+        for event in &mut self.events {
+            let spe = host.spe.iter().find(|pmu| pmu.name == event.pmu);
+            if let Some(bit) = spe.and_then(|pmu| pmu.encode("pa_enable").ok()) {
+                event.attr.config &= !bit.config;
+                event.name = event.name.replace("pa_enable=1,", "");
+            }
         }
+        let note = "no physical addresses: kernel lockdown or a security policy forbids them";
+        self.drop_field(SampleType::PHYS_ADDR, note)
+    }
+
+    fn drop_kernel(&mut self) -> bool {
         let kernel_only = self.keep.mode == Some(Mode::Kernel)
             || self.events.iter().any(|event| event.attr.exclude_user() == 1);
         if kernel_only || !self.samples_kernel() {

@@ -194,8 +194,7 @@ impl Plan {
 
     /// Why the kernel will refuse this plan, if that can be foreseen.
     pub fn obstacle(&self, host: &Host) -> Option<Refusal> {
-        (self.cpu_wide && !host.privileges.cpu_wide())
-            .then(|| Refusal::paranoid("measuring whole CPUs", 0, &host.privileges))
+        Refusal::of_whole_cpus(&host.privileges).filter(|_| self.cpu_wide)
     }
 
     /// Whether any samples can be in kernel code.
@@ -220,4 +219,4 @@ fn hardware(host: &Host, request: &Request) -> Result<Plan, PlanError> {
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

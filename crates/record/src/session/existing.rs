@@ -1,7 +1,6 @@
 //! Describes what was there before the recording, as the kernel would have: tasks and mappings.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::fs;
 
 use linesight_perfdata::{Comm, CpuMode, Mmap, Record, Task, Timed};
 
@@ -32,7 +31,7 @@ pub(super) fn process(pid: u32, pipeline: &mut Pipeline) {
 
 /// Adds the kernel and its modules, and says whether their addresses are visible.
 pub(super) fn kernel(pipeline: &mut Pipeline) -> bool {
-    let Some(text) = text_address().filter(|&address| address != 0) else { return false };
+    let Some(text) = procfs::kernel_text() else { return false };
     let list = fs::read_to_string("/proc/modules").unwrap_or_default();
     let modules: Vec<_> = list.lines().filter_map(module).collect();
     let above = modules.iter().map(|&(_, start, _)| start).filter(|&start| start > text);
@@ -53,14 +52,6 @@ pub(super) fn kernel(pipeline: &mut Pipeline) -> bool {
         pipeline.record(Timed::at(0, Record::Mmap(map)));
     }
     true
-}
-
-/// Near the top of a list that takes the kernel 100 ms to print in full.
-fn text_address() -> Option<u64> {
-    let mut lines =
-        BufReader::new(File::open("/proc/kallsyms").ok()?).lines().map_while(Result::ok);
-    let line = lines.find(|line| line.ends_with(" _text"))?;
-    u64::from_str_radix(line.split(' ').next()?, 16).ok()
 }
 
 /// The name, start and size in a line of `/proc/modules`.

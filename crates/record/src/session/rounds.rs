@@ -4,9 +4,9 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::events::Events;
+use super::existing;
 use super::queue::Queue;
 use super::schedule::Schedule;
-use super::{Notice, existing};
 use crate::clock;
 use crate::pipeline::{Pipeline, Tally};
 use crate::plan::Plan;
@@ -59,8 +59,8 @@ impl Rounds {
     }
 
     /// Records until the supervisor says that the run is over, or for `limit`.
-    pub fn run(&mut self, supervisor: &mut Supervisor, limit: Option<Duration>) -> End {
-        let (start, limit) = (Instant::now(), limit.unwrap_or(Duration::MAX));
+    pub fn run(&mut self, supervisor: &mut Supervisor, limit: Duration) -> End {
+        let start = Instant::now();
         let (mut flushed, mut complete) = (start, 0);
         let patience = self.pipeline.patience().unwrap_or(FLUSH_INTERVAL);
         loop {
@@ -99,16 +99,12 @@ impl Rounds {
     }
 
     /// Stops the events and completes the file. `exited` says that the command ended by itself.
-    pub fn finish(
-        mut self,
-        exited: bool,
-        notify: &mut impl FnMut(Notice),
-    ) -> (Tally, io::Result<()>) {
+    pub fn finish(mut self, exited: bool, notify: impl FnMut(&str)) -> (Tally, io::Result<()>) {
         self.schedule.stop(&self.events);
         self.drain(u64::MAX);
         self.pipeline.lost_in_all(self.events.lost());
         drop(self.events);
-        self.pipeline.finish(exited, |note| notify(Notice::Note(note)))
+        self.pipeline.finish(exited, notify)
     }
 
     fn drain(&mut self, up_to: u64) {

@@ -51,12 +51,9 @@ pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
     let endless = request.target.command.is_empty() && request.duration.is_none();
     let outcome = session::record(&Sysfs::from_env(), &request, |notice| match notice {
         Notice::Note(note) => output::note(note),
-        Notice::Planned(plan) => {
-            remarks(plan).iter().for_each(output::note);
-            if endless {
-                output::note("recording. Press Ctrl-C to stop");
-            }
-        }
+        Notice::Planned(plan) => remarks(plan).iter().for_each(output::note),
+        Notice::Started if endless => output::note("recording. Press Ctrl-C to stop"),
+        Notice::Started => {}
     })?;
     let Outcome { path, source, tally, exit, timed_out, failure } = outcome;
 

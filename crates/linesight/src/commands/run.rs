@@ -1,0 +1,28 @@
+//! `linesight run`: `record`, then `report`.
+
+use std::process::ExitCode;
+
+use super::input::Symbols;
+use super::record::{self, Recorded};
+use super::report::View;
+
+#[derive(clap::Args)]
+#[group(id = "running")]
+#[command(after_help = "Examples:
+  linesight run -- ./program input.txt
+  linesight run --sort object,function -p 1234 --duration 10")]
+pub struct Args {
+    #[command(flatten)]
+    view: View,
+
+    #[command(flatten)]
+    record: record::Args,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Some(Recorded { path, code }) = record::record(args.record, args.view.format())? else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    args.view.show(&[Symbols::default().open(&path)?])?;
+    Ok(code)
+}

@@ -1,0 +1,107 @@
+//! Everything that can fail before the command runs.
+
+use std::fs::File;
+use std::thread;
+
+use linesight_perfdata::additions::machine::Machine;
+
+use super::negotiate::{self, Opened};
+use super::rounds::Rounds;
+use super::{Error, Notice, OutputError, describe, existing};
+use crate::heap::{Tracker, Untracked};
+use crate::host::Host;
+use crate::pipeline::{Pipeline, Selection, Setup};
+use crate::plan::{Plan, Source};
+use crate::process::Held;
+use crate::procfs;
+use crate::refusal::Refusal;
+use crate::request::Request;
+use crate::sysfs::Sysfs;
+use crate::target::{Target, Tasks};
+
+/// A recording whose events are open and whose file has its header.
+pub(super) struct Started {
+    pub source: Source,
+    pub held: Option<Held>,
+    pub rounds: Rounds,
+}
+
+pub(super) fn start(
+    sysfs: &Sysfs,
+    request: &Request,
+    file: File,
+    notify: &mut impl FnMut(Notice),
+) -> Result<Started, Error> {
+    let Target { command, tasks, .. } = &request.target;
+    let unwritable = |error| OutputError::system(&request.output, error);
+    let host = Host::inspect(sysfs)?;
+    let plan = Plan::new(&host, request)?;
+    let mut processes: Vec<u32> = tasks.threads()?.iter().map(|thread| thread.pid).collect();
+    processes.dedup();
+
+    let (tracker, untracked) = match start_tracker(request) {
+        Ok(tracker) => (tracker, None),
+        Err(why) => (None, Some(why.to_string())),
+    };
+    let environment = tracker.as_ref().map(Tracker::environment).unwrap_or_default();
+    let held = (!command.is_empty()).then(|| Held::spawn(command, &environment)).transpose()?;
+    let child = held.as_ref().map(Held::pid);
+    processes.extend(child.filter(|_| *tasks == Tasks::Command));
+
+    // The first event after a pause waits for an RCU grace period, which hides the reading.
+    let (opened, features) = thread::scope(|scope| {
+        let features = scope.spawn(|| describe::features(sysfs, &host, request.physical_addresses));
+        (negotiate::open(plan, &host, request, child), features.join())
+    });
+    let features = features.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    let Opened { plan, events, raced } = opened?;
+
+    let setup = Setup {
+        plan: &plan,
+        ids: events.ids(),
+        features,
+        machine: Machine {
+            source: plan.source.name().into(),
+            command: profiled_command(&request.target, &processes),
+            page_size: Some(host.page_size),
+            latency_threshold: plan.latency_threshold,
+            notes: plan.notes.clone(),
+        },
+        selection: Selection::new(&plan, tasks, &processes, raced.then(|| events.ids())),
+        tracker,
+        compress: request.compress,
+    };
+    let mut pipeline = Pipeline::new(file, setup).map_err(unwritable)?;
+    notify(Notice::Planned(&plan));
+    let hidden = (plan.samples_kernel() && !existing::kernel(&mut pipeline))
+        .then(|| format!("kernel samples get no names: {}", Refusal::kernel_hidden()));
+    for note in untracked.into_iter().chain(hidden) {
+        notify(Notice::Note(&note));
+        pipeline.note(note);
+    }
+
+    let mut rounds = Rounds::start(&plan, events, pipeline);
+    match tasks {
+        Tasks::Command => {}
+        Tasks::Processes(_) | Tasks::Threads(_) => rounds.describe(&processes),
+        Tasks::All => rounds.describe(&procfs::processes().unwrap_or_default()),
+    }
+    rounds.flush().map_err(unwritable)?;
+    Ok(Started { source: plan.source, held, rounds })
+}
+
+fn start_tracker(request: &Request) -> Result<Option<Tracker>, Untracked> {
+    match (&request.target.tasks, request.target.command.first()) {
+        _ if !request.heap => Ok(None),
+        (Tasks::Command, Some(program)) => Tracker::start(program).map(Some),
+        _ => Err(Untracked::Attached),
+    }
+}
+
+fn profiled_command(target: &Target, processes: &[u32]) -> Vec<String> {
+    match (&target.tasks, processes) {
+        (Tasks::Command, _) => target.command.iter().map(|it| it.display().to_string()).collect(),
+        (_, &[pid]) => procfs::command(pid).unwrap_or_default(),
+        _ => Vec::new(),
+    }
+}
