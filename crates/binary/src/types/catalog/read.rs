@@ -233,6 +233,8 @@ fn present(member: &mut Member, is_rust: bool, library: bool, is_only: bool) {
     }
     if member.name.starts_with("_vptr") {
         member.name = "<vptr>".to_owned();
+    } else if is_rust && let Some(captured) = member.name.strip_prefix("_ref__") {
+        member.name = captured.replace("__", ".");
     } else if is_rust && let Some(position) = member.name.strip_prefix("__") {
         member.name = if is_only || library { String::new() } else { position.to_owned() };
     }

@@ -111,14 +111,20 @@ impl Located {
         let offset = match &claim.subject {
             Subject::Variable(_, bytes) => inside.filter(|offset| bytes.contains(offset))?,
             // Records that end in a flexible array never form an array themselves.
-            _ if node.is_open() => match strides.iter().max() {
-                // The constant of `items[count - 1]` falls short of the array.
-                Some(&stride) if !inside.is_some_and(|offset| node.fits(offset, &strides)) => {
-                    evidence = Evidence::Inferred;
-                    stride.checked_add_signed(distance.constant)?
+            _ if node.is_open() => {
+                // The constant of `items[count - 1]` falls short of the array, in another member.
+                let next =
+                    strides.iter().max().and_then(|by| by.checked_add_signed(distance.constant));
+                let in_tail =
+                    |offset: &u64| node.members().iter().any(|m| m.open && *offset >= m.offset);
+                match next.filter(|next| in_tail(next) && node.fits(*next, &strides)) {
+                    Some(next) if inside.filter(in_tail).is_none() => {
+                        evidence = Evidence::Inferred;
+                        next
+                    }
+                    _ => inside?,
                 }
-                _ => inside?,
-            },
+            }
             &Subject::Pointee(Pointee { many: in_array, .. }) | &Subject::Object(_, in_array) => {
                 // A constant past the end is more often a cast to a larger type than a neighbour,
                 // unless it is one step of an unrolled loop.

@@ -3,15 +3,20 @@
 use super::claims::Name;
 use crate::Language;
 use crate::dwarf::Die;
-use crate::instructions::Register;
+use crate::instructions::{Architecture, Register};
 use crate::types::catalog::Pointee;
 use crate::types::flow::argument_registers;
 use crate::types::program::Program;
 
+const MAX_RESULT_IN_REGISTERS: u64 = 16;
+
+/// A register, what it points to, and the parameter's name.
+type Parameter = (Register, Pointee, Option<Name>);
+
 pub struct Signature {
     pub result: Option<Pointee>,
     /// The parameters that the calling convention is certain to put in a register.
-    pub parameters: Vec<(Register, Pointee, Option<Name>)>,
+    pub parameters: Vec<Parameter>,
 }
 
 impl Signature {
@@ -29,17 +34,34 @@ impl Signature {
         let follows_convention = !is_clone
             && !is_rust
             && function.inherited(gimli::DW_AT_external).is_some()
-            && returned.is_none_or(|node| node.is_leaf());
+            && returned.as_ref().is_none_or(|node| node.is_leaf());
         let parameters = follows_convention.then(|| parameters(program, function)).flatten();
-        Self { result, parameters: parameters.unwrap_or_default() }
+        let mut parameters = parameters.unwrap_or_default();
+        // Rust's symbols have dots without being clones.
+        if (is_rust || !is_clone)
+            && returned.is_some_and(|node| node.size > MAX_RESULT_IN_REGISTERS)
+        {
+            parameters.extend(result_pointer(program, function));
+        }
+        Self { result, parameters }
     }
 }
 
+/// The hidden parameter that says where a large result goes.
+fn result_pointer(program: Program<'_>, function: Die<'_>) -> Option<Parameter> {
+    let register = match program.binary.architecture()? {
+        Architecture::X86_64 => Register(5),
+        Architecture::Aarch64 => Register(8),
+    };
+    Some((
+        register,
+        Pointee { target: function.reference(gimli::DW_AT_type)?.id(), many: false },
+        None,
+    ))
+}
+
 /// Stops at the first parameter that is not an integer or a pointer.
-fn parameters(
-    program: Program<'_>,
-    function: Die<'_>,
-) -> Option<Vec<(Register, Pointee, Option<Name>)>> {
+fn parameters(program: Program<'_>, function: Die<'_>) -> Option<Vec<Parameter>> {
     // An out-of-line copy of an inline function may list its parameters in any order.
     let function = function.reference(gimli::DW_AT_abstract_origin).unwrap_or(function);
     let declared = function

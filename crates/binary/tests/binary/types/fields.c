@@ -25,7 +25,7 @@ struct order { long id; double price; int quantity; char note[44]; };
 struct book { size_t count; struct order *orders; struct book *next; };
 struct tree { struct tree *left, *right; long key; };
 struct text { size_t length; uint32_t letters[]; };
-struct queue { int count, limit; struct slot slots[]; };
+struct queue { int count, limit, marks[8]; struct slot slots[]; };
 struct shape { int kind; long references; };
 struct circle { struct shape shape; double radius; };
 struct square { struct shape shape; long side; };
