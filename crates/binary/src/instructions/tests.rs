@@ -119,7 +119,7 @@ fn x86_64() {
         ("movsxd rax, edi", b"\x48\x63\xc7", "r0=r5:s32*1"),
         ("xor eax, eax", b"\x31\xc0", "w0=0"),
         ("sub rax, rcx", b"\x48\x29\xc8", "r0=r0+r2*-1"),
-        ("add rax, [rdi]", b"\x48\x03\x07", "Load8 [r5]; r0=?"),
+        ("add rax, [rdi]", b"\x48\x03\x07", "Load8 [r5]; r0=r0+load8"),
         ("shl rax, 6", b"\x48\xc1\xe0\x06", "r0=r0*64"),
         ("shr eax, 3", b"\xc1\xe8\x03", "w0=ShiftRight(r0:u32*1, 3)"),
         ("shr rax, cl", b"\x48\xd3\xe8", "r0=?"),
@@ -203,6 +203,7 @@ fn value(value: Value) -> String {
             format!("load{}{width}{offset}", if signed { "s" } else { "" })
         }
         Value::Binary(operator, a, b) => format!("{operator:?}({}, {})", sum(a), sum(b)),
+        Value::AddLoad(register) => format!("r{}+load8", register.0),
         Value::Either(a, b) => format!("Either({}, {})", sum(a), sum(b)),
         Value::ThreadPointer => "ThreadPointer".into(),
         Value::Unknown => "?".into(),
