@@ -122,9 +122,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut printer = Printer::new(style, args.repeat != 1);
     let (schedule, mut total, mut failure) = (args.schedule(), Tally::new(!args.no_scale), None);
     for runs in 1.. {
+        let mut whole_run = None;
         let outcome = count::run(&mut plan, schedule, |plan, period| {
             if schedule.interval.is_none() {
-                total.add(plan, period);
+                whole_run = Some(period);
                 return Ok(());
             }
             let (end, mut interval) = (period.end, Tally::new(!args.no_scale));
@@ -132,6 +133,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             printer.interval(&mut out, &interval.sheet(plan), end)?;
             out.flush()
         })?;
+        // A run that was cut short would drag the mean of the others down.
+        if let Some(period) = whole_run.filter(|_| runs == 1 || !outcome.interrupted) {
+            total.add(&plan, period);
+        }
         failure = failure.or(outcome.exit.filter(|exit| exit.code() != 0));
         if outcome.interrupted || runs == u64::from(args.repeat) {
             break;

@@ -6,3 +6,4 @@ mod harness;
 mod recordings;
 mod report;
 mod spe;
+mod stat;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use linesight_hardware::Family;
+use wildmatch::WildMatch;
 
 use super::vendor;
 use crate::cpuid::{System, cpuid};
@@ -44,7 +45,8 @@ impl Catalog {
         if let Some(pmu) = self.pmus().iter().find(|pmu| pmu.name == name) {
             return vec![pmu];
         }
-        let patterns = [name.to_owned(), format!("uncore_{name}")].map(|name| Glob::new(&name));
+        let patterns = [name.to_owned(), format!("uncore_{name}")]
+            .map(|name| WildMatch::new_case_insensitive(&name));
         let is_called = |name: &str| patterns.iter().any(|pattern| pattern.matches(name));
         let pmus = self.pmus().iter();
         pmus.filter(|pmu| is_called(&pmu.name) || is_called(without_box(&pmu.name))).collect()
@@ -83,7 +85,11 @@ impl Catalog {
 
     /// The tracepoints that match the two patterns, as `system:name`.
     pub(super) fn tracepoints(&self, system: &str, name: &str) -> Result<Vec<String>, String> {
-        let (root, systems, names) = (self.tracefs()?, Glob::new(system), Glob::new(name));
+        let (root, systems, names) = (
+            self.tracefs()?,
+            WildMatch::new_case_insensitive(system),
+            WildMatch::new_case_insensitive(name),
+        );
         let mut found = Vec::new();
         for system in file_names(&root).iter().filter(|system| systems.matches(system)) {
             let folder = root.join(system);
@@ -106,17 +112,4 @@ impl Catalog {
 pub(super) fn without_box(name: &str) -> &str {
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     stem.strip_suffix('_').unwrap_or(name)
-}
-
-/// A shell pattern, with `*`, `?` and `[...]`, that ignores case. A malformed one matches nothing.
-pub(super) struct Glob(Option<glob::Pattern>);
-
-impl Glob {
-    pub fn new(pattern: &str) -> Self {
-        Self(glob::Pattern::new(&pattern.to_lowercase()).ok())
-    }
-
-    pub fn matches(&self, text: &str) -> bool {
-        self.0.as_ref().is_some_and(|pattern| pattern.matches(&text.to_lowercase()))
-    }
 }

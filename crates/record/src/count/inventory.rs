@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use linesight_hardware::events::{Generic, Meaning};
+use wildmatch::WildMatch;
 
-use super::catalog::{Catalog, Glob, without_box};
+use super::catalog::{Catalog, without_box};
 use super::event::{SOFTWARE, TOOL};
 use super::{Error, session};
 use crate::refusal::Refusal;
@@ -74,9 +75,9 @@ impl Entry {
     /// Keeps the entries that one of `filters` selects: a kind, a pattern or part of a name.
     pub fn select(entries: &mut Vec<Self>, filters: &[String]) {
         let (kinds, patterns): (Vec<_>, Vec<_>) = filters.iter().partition(|word| is_kind(word));
-        let is_pattern = |word: &str| word.contains(['*', '?', '[']);
         let glob = |word: &String| {
-            if is_pattern(word) { Glob::new(word) } else { Glob::new(&format!("*{word}*")) }
+            let any = if word.contains(['*', '?']) { "" } else { "*" };
+            WildMatch::new_case_insensitive(&format!("{any}{word}{any}"))
         };
         let patterns: Vec<_> = patterns.into_iter().map(glob).collect();
         entries.retain(|entry| {

@@ -262,6 +262,10 @@ fn explain(plan: &Plan, member: Member, scope: Scope, error: &io::Error) -> Refu
             format!("the kernel has no such event for {}", family.title),
             "See `linesight list` for those that it has",
         ),
+        None if event.demoted && !needs_core && error.raw_os_error() == Some(libc::EINVAL) => {
+            let what = "counting an event that cannot leave out the kernel";
+            Refusal::paranoid(what, 1, &Privileges::current())
+        }
         _ => Refusal::explain(error, &plan.attr(member, true).0, scope, &Privileges::current()),
     }
 }
