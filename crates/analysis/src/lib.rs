@@ -17,12 +17,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod findings;
 mod names;
 mod profile;
 mod query;
 mod report;
 mod timeline;
 
+pub use findings::{Amount, Confidence, Fact, Finding, Kind, Site};
 pub use linesight_binary::Search;
 pub use names::SourceLine;
 use profile::Sample;
