@@ -26,13 +26,13 @@ mod timeline;
 
 pub use findings::{Amount, Confidence, Fact, Finding, Kind, Site};
 pub use linesight_binary::Search;
-pub use names::SourceLine;
+pub use names::{Extent, SourceLine};
 use profile::Sample;
 pub use profile::{Profile, Sampling, Source};
 pub use query::{
     BadCondition, Condition, Cost, Key, Latencies, Measure, Query, Row, Table, UnknownKey, Value,
 };
-pub use report::{Counts, Overview, Report, Summary};
+pub use report::{Counts, Layout, LayoutRow, Overview, Report, Summary};
 
 /// Why there is no report.
 #[derive(Debug, thiserror::Error)]

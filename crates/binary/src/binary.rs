@@ -153,6 +153,11 @@ impl Binary {
         self.debug_info().map_or_else(Vec::new, |info| info.frames(address, symbol))
     }
 
+    /// Whether it has DWARF, of its own or in a separate file.
+    pub fn has_debug_info(&self) -> bool {
+        self.debug_info().is_some()
+    }
+
     #[inline]
     fn symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| {

@@ -71,6 +71,8 @@ pub struct Frame {
     pub file: Option<String>,
     /// The line, from 1. Compilers give none for code that several lines share.
     pub line: Option<u32>,
+    /// The column, from 1, which tells apart the calls on one line.
+    pub column: Option<u32>,
     /// The function's language.
     pub language: Language,
 }

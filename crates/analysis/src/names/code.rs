@@ -3,9 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use linesight_binary::{Frame, Symbol, demangle};
+use linesight_binary::types::TypedAccess;
+use linesight_binary::{Frame, Language, Symbol, demangle};
 
-use super::{Identity, Module, identity};
+use super::module::Table;
+use super::{Identity, Member, Module, identity};
 
 /// An instruction in a module. It is the same in every process that maps the module.
 #[derive(Clone, Copy)]
@@ -23,7 +25,7 @@ impl<'a> Code<'a> {
 
     #[inline]
     fn symbol(self) -> Option<Symbol<'a>> {
-        self.module.function(self.address)
+        self.module.symbol(Table::Functions, self.address)
     }
 
     /// Equal for the instructions of one function, and for those of a module that have none.
@@ -33,12 +35,44 @@ impl<'a> Code<'a> {
     }
 
     pub fn function(self) -> Option<String> {
-        self.symbol().map(|symbol| demangle(symbol.name))
+        match self.symbol() {
+            Some(symbol) => Some(demangle(symbol.name)),
+            None => self.is_profiler().then(|| self.module.name().into()),
+        }
+    }
+
+    /// Whether it is linesight's own code in the process.
+    #[inline]
+    pub fn is_profiler(self) -> bool {
+        self.module.is_profiler
+    }
+
+    /// The calls that were inlined here, innermost first.
+    pub fn frames(self) -> Arc<[Frame]> {
+        self.module.frames(self.address)
+    }
+
+    pub fn language(self) -> Language {
+        Frame::own(&self.frames()).map(|frame| frame.language).unwrap_or_default()
+    }
+
+    /// The instruction in assembly language.
+    pub fn text(self) -> Option<String> {
+        self.module.instruction(self.address)
+    }
+
+    pub(super) fn typed_access(self) -> Option<TypedAccess> {
+        self.module.typed_access(self.address)
+    }
+
+    /// The type and field that the instruction touches, whatever its address.
+    pub fn member(self) -> Member {
+        self.typed_access().map(Member::accessed).unwrap_or_default()
     }
 
     /// The user's own line, past any library code that was inlined there.
     pub fn source(self) -> Option<SourceLine> {
-        SourceLine::of(Frame::own(&self.module.frames(self.address))?)
+        SourceLine::of(Frame::own(&self.frames())?)
     }
 
     /// `function+0x1c`, or `library.so+0x4a21c` where no symbol covers it.

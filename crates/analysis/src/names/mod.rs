@@ -3,20 +3,32 @@
 //! Finding a [`Code`] or a [`Place`] is a few searches with no allocation, so it is done for each
 //! sample. Each has a cheap [`Identity`]; its name is worked out once per identity.
 
+mod answers;
 mod code;
+mod heap;
 mod kernel;
+mod member;
 mod module;
 mod place;
+mod saved;
 
+use std::io;
 use std::sync::{Arc, OnceLock};
 
 pub use code::{Code, SourceLine};
+use heap::Heap;
+pub use heap::Objects;
 use kernel::Kernel;
 use linesight_binary::{FileOffset, Finder};
 use linesight_perfdata::Recording;
-use module::Image;
+use linesight_perfdata::additions::heap::Kind;
+pub use member::{Element, Member};
 pub use module::Module;
-pub use place::Place;
+use module::{Image, Table};
+use place::Holder;
+pub use place::{Block, Extent, Place};
+use rustc_hash::FxHashMap;
+use saved::{FileKey, Saved};
 
 use crate::timeline::{FileId, Mapping, Snapshot, Timeline};
 
@@ -44,6 +56,7 @@ const LISTED_FAILURES: usize = 3;
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
     space: Snapshot,
+    pid: u32,
     time: u64,
 }
 
@@ -56,6 +69,11 @@ pub struct Names {
     images: Vec<OnceLock<Option<Image>>>,
     kernel: Arc<Kernel>,
     kernel_start: u64,
+    heap: Heap,
+    /// Empty until the samples have voted on them.
+    pub objects: Objects,
+    /// Why the recording's own names could not be read.
+    damage: Option<io::Error>,
 }
 
 impl Names {
@@ -65,8 +83,20 @@ impl Names {
         let files = (0..).map(FileId).zip(timeline.files());
         let arch = recording.features().arch.as_deref().unwrap_or_default();
         let narrow = arch.ends_with("86") || arch.starts_with("armv");
+        let (saved, damage) = match Saved::read(recording) {
+            Ok(saved) => (saved, None),
+            Err(damage) => (Vec::new(), Some(damage)),
+        };
+        let saved: FxHashMap<_, _> =
+            saved.into_iter().map(|saved| (saved.file.clone(), Arc::new(saved))).collect();
+        let module = |(id, file)| {
+            Module::new(id, file, saved.get(&FileKey::of(file)).cloned(), finder, &kernel)
+        };
         Self {
-            modules: files.map(|(id, file)| Module::new(id, file, finder, &kernel)).collect(),
+            modules: files.map(module).collect(),
+            heap: Heap::of(recording, &timeline),
+            objects: Objects::default(),
+            damage,
             images: timeline.mappings().iter().map(|_| OnceLock::new()).collect(),
             kernel_start: if narrow { 0xc000_0000 } else { 1 << 63 },
             kernel,
@@ -76,7 +106,7 @@ impl Names {
 
     #[inline]
     pub fn moment(&self, pid: u32, time: u64) -> Moment {
-        Moment { space: self.timeline.space(pid, time), time }
+        Moment { space: self.timeline.space(pid, time), pid, time }
     }
 
     /// The address decides, not the CPU's mode: the kernel reads user memory, and a precise sample
@@ -101,24 +131,22 @@ impl Names {
         Some(Code { module, address })
     }
 
+    /// What holds `address`, which the instruction at `ip` touches.
     #[inline]
-    pub fn place(&self, moment: Moment, address: u64) -> Option<Place<'_>> {
-        let Some(mapping) = self.timeline.find(moment.space, address) else {
-            if address >= self.kernel_start {
-                return Some(self.kernel_variable(address).unwrap_or(Place::Kernel));
-            }
-            // A recording without data mappings still shows where each binary's code is.
-            return self.static_data(self.timeline.code_below(moment.space, address)?, address);
-        };
-        let module = self.module(mapping);
-        let is_binary = self.timeline.holds_code(mapping.file) && !module.is_absolute();
-        // Some linkers put constants below the code, where only the file offset finds them.
-        let by_offset = || {
-            let own = module.address_of(FileOffset(mapping.offset_of(address)))?;
-            Some(Self::in_binary(module, mapping, address, own.0))
-        };
-        let place = self.static_data(mapping, address).or_else(|| is_binary.then(by_offset)?);
-        Some(place.unwrap_or(Place::Mapped { module, mapping }))
+    pub fn place(&self, moment: Moment, ip: u64, address: u64) -> Option<Place<'_>> {
+        let holder = self.tracked(moment, ip, address).or_else(|| self.mapped(moment, address))?;
+        Some(Place { address, holder, names: self, moment, ip })
+    }
+
+    /// Whether heap tracking followed `malloc` in any sampled process.
+    pub fn has_heap(&self) -> bool {
+        self.heap.is_tracked()
+    }
+
+    /// Every answer that the binaries have given so far, as the payload of an addition.
+    pub fn save(&self) -> io::Result<Option<Vec<u8>>> {
+        let files: Vec<_> = self.modules.iter().filter_map(Module::save).collect();
+        (!files.is_empty()).then(|| Saved::payload(&files)).transpose()
     }
 
     /// Why names are missing, for the binaries that samples have needed so far.
@@ -132,6 +160,11 @@ impl Names {
             warnings.push(format!("{more} more binaries give no names"));
         }
         warnings.extend(self.kernel.failure().map(ToString::to_string));
+        warnings.extend(self.damage.as_ref().map(|damage| {
+            format!(
+                "the recording's own names are damaged ({damage}), so they come from the binaries"
+            )
+        }));
         warnings
     }
 
@@ -149,19 +182,74 @@ impl Names {
         Some((module, image.as_ref()?))
     }
 
+    /// What heap tracking knows of `address`.
+    #[inline]
+    fn tracked(&self, moment: Moment, ip: u64, address: u64) -> Option<Holder<'_>> {
+        if self.heap.is_empty() {
+            return None;
+        }
+        if self.mapping(moment, ip).is_some_and(|code| self.module(code).is_profiler) {
+            return Some(Holder::Profiler);
+        }
+        let block = self.heap.find(moment, address)?;
+        match block.kind {
+            Kind::Heap { site } => Some(Holder::Allocated {
+                object: self.objects.of_site(site)?,
+                block,
+                mapping: None,
+            }),
+            Kind::Mapping { site } | Kind::SharedMapping { site } => {
+                let mapping = self.timeline.find(moment.space, address);
+                Some(Holder::Allocated { object: self.objects.of_site(site)?, block, mapping })
+            }
+            Kind::Stack { tid } => Some(Holder::Stack { stack: self.heap.stack(tid)?, block }),
+            Kind::ThreadLocal { module, .. } => {
+                let module = self.module(self.timeline.find(moment.space, module)?);
+                let symbol = module.symbol(Table::ThreadLocals, address - block.address)?;
+                let start = block.address.wrapping_add(symbol.start);
+                Some(Holder::Variable { module, table: Table::ThreadLocals, symbol, start })
+            }
+            Kind::Profiler => Some(Holder::Profiler),
+        }
+    }
+
+    /// What the mappings and their symbols say of `address`.
+    #[inline]
+    fn mapped(&self, moment: Moment, address: u64) -> Option<Holder<'_>> {
+        let Some(mapping) = self.timeline.find(moment.space, address) else {
+            if address >= self.kernel_start {
+                return Some(self.kernel_variable(address).unwrap_or(Holder::Kernel));
+            }
+            // A recording without data mappings still shows where each binary's code is.
+            return self.static_data(self.timeline.code_below(moment.space, address)?, address);
+        };
+        let module = self.module(mapping);
+        if module.is_profiler {
+            return Some(Holder::Profiler);
+        }
+        let is_binary = self.timeline.holds_code(mapping.file) && !module.is_absolute();
+        // Some linkers put constants below the code, where only the file offset finds them.
+        let by_offset = || {
+            let own = module.address_of(FileOffset(mapping.offset_of(address)))?;
+            Some(Self::in_binary(module, mapping, address, own.0))
+        };
+        let holder = self.static_data(mapping, address).or_else(|| is_binary.then(by_offset)?);
+        Some(holder.unwrap_or(Holder::Mapped { module, mapping }))
+    }
+
     /// Zeroed variables lie in a mapping that the kernel calls anonymous or heap, so the binary's
     /// own extent decides.
     #[inline]
-    fn static_data<'a>(&'a self, mapping: &'a Mapping, address: u64) -> Option<Place<'a>> {
+    fn static_data<'a>(&'a self, mapping: &'a Mapping, address: u64) -> Option<Holder<'a>> {
         let (module, image) = self.image(mapping)?;
         let own = address.wrapping_sub(image.bias);
         image.extent.contains(&address).then(|| Self::in_binary(module, mapping, address, own))
     }
 
-    fn kernel_variable(&self, address: u64) -> Option<Place<'_>> {
+    fn kernel_variable(&self, address: u64) -> Option<Holder<'_>> {
         let module = &self.modules[self.kernel.image?.0 as usize];
-        let symbol = module.variable(address)?;
-        Some(Place::Variable { module, symbol, start: symbol.start })
+        let symbol = module.symbol(Table::Variables, address)?;
+        Some(Holder::Variable { module, table: Table::Variables, symbol, start: symbol.start })
     }
 
     #[inline]
@@ -170,12 +258,15 @@ impl Names {
         mapping: &'a Mapping,
         address: u64,
         own: u64,
-    ) -> Place<'a> {
-        match module.variable(own) {
-            Some(symbol) => {
-                Place::Variable { module, symbol, start: address.wrapping_sub(own - symbol.start) }
-            }
-            None => Place::Constants { module, mapping },
+    ) -> Holder<'a> {
+        match module.symbol(Table::Variables, own) {
+            Some(symbol) => Holder::Variable {
+                module,
+                table: Table::Variables,
+                symbol,
+                start: address.wrapping_sub(own - symbol.start),
+            },
+            None => Holder::Constants { module, mapping },
         }
     }
 }

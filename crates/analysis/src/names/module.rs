@@ -1,28 +1,55 @@
-//! One mapped file and the names in it. Only this file asks a [`Binary`] anything.
+//! One mapped file and the names in it.
+//!
+//! Only this file asks a [`Binary`] anything, and it keeps each answer. So [`Module::save`] has
+//! whatever has been asked, and a recording's saved answers can stand in for the binary.
 
 use std::ffi::OsStr;
+use std::hash::Hash;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use linesight_binary::types::{Allocation, Type, TypedAccess};
 use linesight_binary::{
     Binary, ElfAddress, FileOffset, Finder, Frame, Segment, Symbol, SymbolTable, Unavailable,
 };
 
+use super::answers::{Answers, Found, Memo};
 use super::kernel::Kernel;
+use super::saved::{FileKey, Saved, Symbols};
 use crate::timeline::{File, FileId, FileKind, KERNEL_IMAGE, Mapping};
+
+/// How the name of the library that tracks the heap starts.
+const PROFILER: &str = "linesight-heap-";
+/// What reports call it, and the data that it touches.
+pub const PROFILER_NAME: &str = "[linesight's heap tracking]";
 
 /// Opens its file only when a sample needs it.
 pub struct Module {
     pub id: FileId,
     /// The path as recorded.
     pub path: Arc<str>,
+    /// Whether it is linesight's own library in the process.
+    pub is_profiler: bool,
     file: File,
     finder: Finder,
     kernel: Arc<Kernel>,
     binary: OnceLock<Result<Box<Binary>, Unavailable>>,
     generated: OnceLock<Option<SymbolTable>>,
+    saved: Option<Arc<Saved>>,
+    is_superseded: OnceLock<bool>,
+    found: [Found; 3],
+    answers: OnceLock<Box<Answers>>,
+}
+
+/// Which of a module's symbols are meant.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Table {
+    Functions,
+    Variables,
+    /// By offset in a thread's block.
+    ThreadLocals,
 }
 
 /// Where one process loaded a binary.
@@ -35,15 +62,27 @@ pub struct Image {
 }
 
 impl Module {
-    pub fn new(id: FileId, file: &File, finder: &Finder, kernel: &Arc<Kernel>) -> Self {
+    pub fn new(
+        id: FileId,
+        file: &File,
+        saved: Option<Arc<Saved>>,
+        finder: &Finder,
+        kernel: &Arc<Kernel>,
+    ) -> Self {
+        let path: Arc<str> = String::from_utf8_lossy(&file.path).into();
         Self {
             id,
-            path: String::from_utf8_lossy(&file.path).into(),
+            is_profiler: path.rsplit(['/', ':']).next().is_some_and(|it| it.starts_with(PROFILER)),
+            path,
             file: file.clone(),
             finder: finder.clone(),
             kernel: kernel.clone(),
             binary: OnceLock::new(),
             generated: OnceLock::new(),
+            saved,
+            is_superseded: OnceLock::new(),
+            found: Default::default(),
+            answers: OnceLock::new(),
         }
     }
 
@@ -52,6 +91,7 @@ impl Module {
         match self.file.kind {
             FileKind::Generated { .. } => "[generated code]",
             FileKind::Kernel if self.path.starts_with(KERNEL_IMAGE) => KERNEL_IMAGE,
+            _ if self.is_profiler => PROFILER_NAME,
             _ => self.path.rsplit('/').next().unwrap_or_default(),
         }
     }
@@ -84,41 +124,133 @@ impl Module {
     }
 
     #[inline]
-    pub fn function(&self, address: u64) -> Option<Symbol<'_>> {
-        match self.file.kind {
-            FileKind::User => self.binary()?.functions().find(address),
-            FileKind::Kernel => self.kernel.symbols(&self.finder)?.functions.find(address),
-            FileKind::Generated { pid } => {
-                self.generated.get_or_init(|| self.finder.perf_map(pid)).as_ref()?.find(address)
-            }
-        }
+    pub fn symbol(&self, table: Table, address: u64) -> Option<Symbol<'_>> {
+        self.found[table as usize].find(self.table(table)?, address)
     }
 
+    /// The type of a variable, or of its elements.
     #[inline]
-    pub fn variable(&self, address: u64) -> Option<Symbol<'_>> {
-        match self.file.kind {
-            FileKind::Kernel => self.kernel.symbols(&self.finder)?.variables.find(address),
-            _ => self.binary()?.variables().find(address),
-        }
+    pub fn type_of(&self, table: Table, symbol: Symbol) -> Option<&Arc<Type>> {
+        self.found[table as usize].type_of(self.table(table)?, symbol, || match table {
+            Table::ThreadLocals => self.ask(
+                |all| &all.thread_local_types,
+                symbol.start,
+                |binary, &offset| binary.thread_local_type(offset),
+            ),
+            _ => self.ask_at(|all| &all.variable_types, symbol.start, Binary::variable_type),
+        })
     }
 
     /// The inlined calls at `address`, innermost first.
-    pub fn frames(&self, address: u64) -> Vec<Frame> {
-        self.binary().map(|binary| binary.frames(ElfAddress(address))).unwrap_or_default()
+    pub fn frames(&self, address: u64) -> Arc<[Frame]> {
+        self.ask_at(|all| &all.frames, address, |binary, at| binary.frames(at).into())
+    }
+
+    /// For each of those, whether its function returns untyped memory.
+    pub fn raw_memory_frames(&self, address: u64) -> Vec<bool> {
+        self.ask_at(|all| &all.raw_memory_frames, address, Binary::raw_memory_frames)
+    }
+
+    pub fn instruction(&self, address: u64) -> Option<String> {
+        let text = |binary: &Binary, at| binary.architecture()?.text(binary.bytes_at(at)?, address);
+        self.ask_at(|all| &all.instructions, address, text)
+    }
+
+    pub fn typed_access(&self, address: u64) -> Option<TypedAccess> {
+        self.ask_at(|all| &all.accesses, address, Binary::typed_access)
+    }
+
+    pub fn allocation(&self, return_addresses: Vec<ElfAddress>) -> Option<Allocation> {
+        self.ask(|all| &all.allocations, return_addresses, |binary, all| binary.allocation(all))
     }
 
     /// Why the file gave no names, if it was asked for any.
     pub fn failure(&self) -> Option<&Unavailable> {
-        self.binary.get()?.as_ref().err()
+        self.binary.get()?.as_ref().err().filter(|_| self.saved.is_none())
+    }
+
+    /// Every answer so far, unless there were none to give.
+    pub fn save(&self) -> Option<Saved> {
+        let symbols = [Table::Functions, Table::Variables, Table::ThreadLocals].map(|table| {
+            let found = self.found[table as usize].symbols(|| self.table(table));
+            Symbols(found.iter().map(|symbol| (symbol.start, symbol.size, symbol.name)).collect())
+        });
+        let binary = self.binary.get().and_then(|binary| binary.as_deref().ok());
+        let answers = self.answers.get().map(|answers| Answers::clone(answers));
+        (binary.is_some() || symbols.iter().any(|symbols| !symbols.0.is_empty())).then(|| Saved {
+            file: FileKey::of(&self.file),
+            lacks_debug_info: answers.is_some() && binary.is_some_and(|it| !it.has_debug_info()),
+            segments: binary.map(Binary::segments).unwrap_or_default().into(),
+            symbols,
+            answers: answers.unwrap_or_default(),
+        })
+    }
+
+    fn ask<K: Clone + Ord + Hash, V: Clone + Default>(
+        &self,
+        memo: fn(&Answers) -> &Memo<K, V>,
+        question: K,
+        work: impl FnOnce(&Binary, &K) -> V,
+    ) -> V {
+        let saved = self.saved().and_then(|saved| memo(&saved.answers).get(&question));
+        let asked = || {
+            let (binary, memo) = (self.binary()?, memo(self.answers.get_or_init(Box::default)));
+            Some(memo.get_or(question, |question| work(binary, question)))
+        };
+        saved.or_else(asked).unwrap_or_default()
+    }
+
+    fn ask_at<V: Clone + Default>(
+        &self,
+        memo: fn(&Answers) -> &Memo<u64, V>,
+        address: u64,
+        work: impl FnOnce(&Binary, ElfAddress) -> V,
+    ) -> V {
+        self.ask(memo, address, |binary, &address| work(binary, ElfAddress(address)))
+    }
+
+    #[inline]
+    fn table(&self, table: Table) -> Option<&SymbolTable> {
+        if let Some(saved) = self.saved() {
+            return Some(&saved.symbols[table as usize].0);
+        }
+        match (self.file.kind, table) {
+            (FileKind::User, Table::Functions) => Some(self.binary()?.functions()),
+            (FileKind::User, Table::Variables) => Some(self.binary()?.variables()),
+            (FileKind::User, Table::ThreadLocals) => Some(self.binary()?.thread_locals()),
+            (FileKind::Kernel, Table::Functions) => {
+                Some(&self.kernel.symbols(&self.finder)?.functions)
+            }
+            (FileKind::Kernel, Table::Variables) => {
+                Some(&self.kernel.symbols(&self.finder)?.variables)
+            }
+            (FileKind::Generated { pid }, Table::Functions) => {
+                self.generated.get_or_init(|| self.finder.perf_map(pid)).as_ref()
+            }
+            _ => None,
+        }
     }
 
     fn segments(&self) -> &[Segment] {
-        self.binary().map_or(&[], Binary::segments)
+        match self.saved() {
+            Some(saved) => &saved.segments,
+            None => self.binary().map_or(&[], Binary::segments),
+        }
+    }
+
+    /// The recording's answers serve unless debug information has turned up since.
+    #[inline]
+    fn saved(&self) -> Option<&Saved> {
+        let saved = self.saved.as_deref()?;
+        let has_more = || self.binary().is_some_and(Binary::has_debug_info);
+        (!saved.lacks_debug_info || !*self.is_superseded.get_or_init(has_more)).then_some(saved)
     }
 
     #[inline]
     fn binary(&self) -> Option<&Binary> {
-        if self.is_absolute() {
+        // Without a build id, the file may since have been rebuilt.
+        let is_doubtful = self.saved.is_some() && self.file.build_id.is_none();
+        if self.is_absolute() || self.is_profiler || is_doubtful {
             return None;
         }
         let path = Path::new(OsStr::from_bytes(&self.file.path));

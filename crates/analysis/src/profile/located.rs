@@ -8,7 +8,7 @@ use linesight_perfdata::{CONTEXT_MAX, CpuMode};
 use std::sync::Arc;
 
 use super::{Profile, Sample, Source};
-use crate::names::{Code, Module, Moment, Place};
+use crate::names::{Code, Identity, Member, Module, Moment, Place};
 
 /// Looks up what a sample touched, on demand and at most once, however many keys ask.
 pub struct Located<'s, 'a> {
@@ -53,8 +53,30 @@ impl<'a> Located<'_, 'a> {
     /// What holds the data.
     #[inline]
     pub fn place(&self) -> Option<&Place<'a>> {
-        let find = || self.profile.names.place(self.moment()?, self.sample.address()?);
+        let find =
+            || self.profile.names.place(self.moment()?, self.sample.ip, self.sample.address()?);
         self.place.get_or_init(find).as_ref()
+    }
+
+    /// The type and field touched. The instruction may tell even where the address is lost.
+    pub fn member(&self) -> Member {
+        let of_instruction = || self.code().map(Code::member);
+        self.place().map(Place::member).or_else(of_instruction).unwrap_or_default()
+    }
+
+    /// Samples with equal identities have equal members.
+    #[inline]
+    pub fn member_identity(&self) -> Option<Identity> {
+        self.place().map(Place::member_identity).or_else(|| self.code().map(Code::identity))
+    }
+
+    /// The instruction and data address of the sample, and of the accesses that the timer saw
+    /// around it.
+    #[inline]
+    pub fn addresses(&self) -> impl Iterator<Item = (u64, u64)> + use<'a> {
+        let own = self.sample.address().map(|address| (self.sample.ip, address));
+        let neighbours = self.timer_detail().into_iter().flat_map(|detail| detail.neighbours());
+        own.into_iter().chain(neighbours.map(|access| (access.ip, access.address)))
     }
 
     /// The file, or the kernel's name for the mapping, that holds the data.

@@ -2,6 +2,7 @@
 
 mod clock;
 mod fold;
+mod keep;
 mod located;
 mod machine;
 mod sample;
@@ -24,9 +25,9 @@ pub use sample::Sample;
 pub use sampling::{Sampling, Source};
 
 use crate::Error;
-use crate::names::Names;
+use crate::names::{Names, Objects};
 
-/// One recording. Opening it reads the side band; samples and binaries wait for a query.
+/// One recording. Opening it reads the side band and names its heap; all else waits for a query.
 pub struct Profile {
     pub(crate) recording: Recording,
     pub(crate) names: Names,
@@ -51,7 +52,7 @@ impl Profile {
 
     fn new(recording: Recording, search: Search) -> Self {
         let noted = Noted::read(&recording);
-        Self {
+        let mut profile = Self {
             names: Names::of(&recording, &Finder::new(search)),
             machine: Machine::of(&recording, noted.as_ref()),
             sampling: Sampling::of(&recording, noted.as_ref()),
@@ -59,7 +60,9 @@ impl Profile {
             trace: spe::Trace::of(&recording),
             clock: OnceLock::new(),
             recording,
-        }
+        };
+        profile.names.objects = Objects::of(&profile);
+        profile
     }
 
     /// The profiled command. perf stores only its own command line, which may end with it.

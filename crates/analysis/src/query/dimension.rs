@@ -31,9 +31,10 @@ impl Key {
             Self::Region => at.place().map(|place| place.region() as Identity),
             Self::Object => at.place().map(|place| place.object_identity()),
             Self::Block => at.place().and_then(|place| {
-                let block = identity(at.sample.pid.unwrap_or(0).into(), place.block()?);
+                let block = identity(at.sample.pid.unwrap_or(0).into(), place.block_address()?);
                 Some(extended(extended(0, place.object_identity()), block))
             }),
+            Self::Type | Self::Field => at.member_identity(),
             Self::Mapping => at.mapping().map(|module| module.id.0.into()),
             Self::Event => Some(at.sample.event.into()),
             _ => self.number(at).map(Identity::from),
@@ -59,9 +60,11 @@ impl Key {
             Self::Region => at.place().map(|place| Value::name(place.region().name())),
             Self::Object => at.place().map(|place| Value::name(place.object())),
             Self::Block => at.place().and_then(|place| {
-                let (object, start, pid) = (place.object(), place.block()?, at.sample.pid?);
+                let (object, start, pid) = (place.object(), place.block_address()?, at.sample.pid?);
                 Some(Value::name(format!("{object} at {start:#x} in {pid}")))
             }),
+            Self::Type => at.member().ty.map(|ty| Value::name(&*ty.name)),
+            Self::Field => at.member().field.map(Value::name),
             Self::Mapping => at.mapping().map(|module| Value::Name(module.path.clone())),
             Self::Event => at.event_name().map(Value::name),
             Self::Address | Self::Cacheline | Self::Page | Self::PhysicalAddress => {
@@ -101,6 +104,8 @@ impl Key {
             }
             Self::Address => sample.address(),
             Self::Cacheline | Self::Page => sample.address().map(rounded),
+            Self::LineOffset => Some(sample.address()? % machine.line_size),
+            Self::Element => at.place()?.element()?.index,
             Self::PageSize => at.page_size(),
             Self::PhysicalAddress => sample.physical_address.map(u64::from),
             Self::Time => Some(rounded(sample.time?.saturating_sub(at.profile.clock().start))),

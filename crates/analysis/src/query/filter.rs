@@ -102,6 +102,11 @@ fn means(text: &str, key: Key, value: &Value, step: u64) -> bool {
         Value::Name(name) if matches!(key, Key::Op | Key::Snoop | Key::Tlb | Key::Region) => {
             is_any(&[name])
         }
+        Value::Name(name) if key == Key::Object => object_parts(name).any(|part| names(text, part)),
+        Value::Name(name) if key == Key::Type => {
+            let bare = ["struct ", "class ", "union "].iter().find_map(|it| text.strip_prefix(it));
+            names(bare.unwrap_or(text), name)
+        }
         Value::Name(name) => names(text, name),
         Value::Source(source) => {
             let line = source.line.map(|line| format!("{}:{line}", source.path));
@@ -111,6 +116,13 @@ fn means(text: &str, key: Key, value: &Value, step: u64) -> bool {
             frames.iter().any(|frame| names(text, frame)) || text == value.to_string()
         }
     }
+}
+
+/// `orders: Order[] (book.c:77)` whole, and then its variable, its type and its line.
+fn object_parts(name: &str) -> impl Iterator<Item = &str> {
+    let parts = name.strip_suffix(')').and_then(|name| name.rsplit_once(" ("));
+    let parts = parts.into_iter().flat_map(|(what, line)| what.split(": ").chain([line]));
+    std::iter::once(name).chain(parts.flat_map(|part| [part, part.trim_end_matches("[]")]))
 }
 
 /// Whether `text` is `name`, its last parts (`push` for `Queue::push`), or a pattern for either.
@@ -187,6 +199,14 @@ mod tests {
                 == [true; 5]
         );
         assert!(["ush", "Queue", "Push"].map(meant) == [false; 3]);
+    }
+
+    #[test]
+    fn an_object_can_be_typed_by_its_variable_type_or_line() {
+        let object = Value::name("orders: book::Order[] (book.cpp:77)");
+        let meant = |text| means(text, Key::Object, &object, 1);
+        assert!(["orders", "Order", "book::Order[]", "book.cpp:77"].map(meant) == [true; 4]);
+        assert!(["order", "book.cpp:7"].map(meant) == [false; 2]);
     }
 
     #[test]

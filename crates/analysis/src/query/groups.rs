@@ -3,12 +3,12 @@
 use std::collections::hash_map::Entry;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Condition, Cost, Filter, Key, Tally, Value};
 use crate::names::{Identity, extended};
 use crate::profile::{Fold, Located};
-use crate::{Profile, Sample};
+use crate::{Extent, Profile, Sample};
 
 /// Fewer names than this are not worth waking other threads for.
 const NAMES_PER_TASK: usize = 256;
@@ -70,7 +70,22 @@ impl<'a> Groups<'a> {
         for cost in costs {
             tally.add(columns.iter_mut().filter_map(Iterator::next).collect(), cost);
         }
+        if keys.contains(&Key::Object) {
+            tally.extents = self.extents(&examples);
+        }
         tally
+    }
+
+    /// The size of each example's object, by name.
+    fn extents(&self, examples: &[&Sample<'a>]) -> FxHashMap<Value, Extent> {
+        let (mut seen, mut extents) = (FxHashSet::default(), FxHashMap::<_, Extent>::default());
+        for at in examples.iter().map(|example| self.profile.locate(example)) {
+            let extent = at.place().and_then(|place| place.extent());
+            if let Some(extent) = extent.filter(|_| seen.insert(Key::Object.identity(&at))) {
+                extents.entry(Key::Object.value(&at)).or_default().merge(extent);
+            }
+        }
+        extents
     }
 
     /// The value of `key` for each example, worked out once per identity.

@@ -5,11 +5,14 @@ use std::cmp::Reverse;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Cost, Key, Measure, Value};
+use crate::Extent;
 
 /// Costs by name. Tallies of different recordings can be added up.
 pub struct Tally {
     keys: Vec<Key>,
     costs: FxHashMap<Vec<Value>, Cost>,
+    /// By object, if that is one of the keys.
+    pub extents: FxHashMap<Value, Extent>,
 }
 
 /// The answer to a query.
@@ -36,12 +39,14 @@ pub struct Row {
     pub p50: Option<u32>,
     /// The 99th percentile of latency in cycles.
     pub p99: Option<u32>,
+    /// The size of its whole object, in a table by object.
+    pub extent: Option<Extent>,
 }
 
 impl Tally {
     pub fn new(keys: &[Key], capacity: usize) -> Self {
         let costs = FxHashMap::with_capacity_and_hasher(capacity, FxBuildHasher);
-        Self { keys: keys.to_vec(), costs }
+        Self { keys: keys.to_vec(), costs, extents: FxHashMap::default() }
     }
 
     pub fn add(&mut self, values: Vec<Value>, cost: &Cost) {
@@ -50,6 +55,9 @@ impl Tally {
 
     pub fn merge(mut self, other: Self) -> Self {
         other.costs.into_iter().for_each(|(values, cost)| self.add(values, &cost));
+        for (object, extent) in other.extents {
+            self.extents.entry(object).or_default().merge(extent);
+        }
         self
     }
 
@@ -75,10 +83,12 @@ impl Tally {
         if self.keys.first().is_some_and(|key| key.is_scale()) {
             groups.sort_by(|a, b| a.0[0].cmp(&b.0[0]));
         }
+        let object = self.keys.iter().position(|&key| key == Key::Object);
         let rows = groups.into_iter().map(|(values, cost)| {
             let [p50, p99] = cost.latencies.percentiles([50, 99]);
             let share = cost.share_of(total, measure);
-            Row { values: values.clone(), cost: cost.clone(), share, p50, p99 }
+            let extent = object.and_then(|column| self.extents.get(&values[column])).copied();
+            Row { values: values.clone(), cost: cost.clone(), share, p50, p99, extent }
         });
         Table { rows: rows.collect(), keys: self.keys, omitted }
     }

@@ -1,11 +1,13 @@
 //! From recordings and a query to everything that a view shows.
 
 mod census;
+mod layout;
 mod overview;
 mod summary;
 
 use census::Census;
 pub use census::Counts;
+pub use layout::{Layout, LayoutRow};
 pub use overview::Overview;
 pub use summary::Summary;
 
@@ -26,6 +28,8 @@ pub struct Report {
     pub table: Table,
     /// The other tables of the first screen, unless the query asked for one table.
     pub summary: Option<Summary>,
+    /// The struct that a table by field alone is about, if there is just one.
+    pub layout: Option<Layout>,
     /// What is missing or doubtful, each with its cause.
     pub warnings: Vec<String>,
 }
@@ -50,6 +54,9 @@ impl Report {
             let tallies = passes.iter().map(|pass| pass.fold.tally(&query.sort, &[]));
             Self::of(&passes, merged(&query.sort, tallies), query)?
         };
+        if query.sort == [Key::Field] && !query.conditions.is_empty() {
+            report.layout = Layout::of(profiles, &query.conditions);
+        }
         if report.total.samples == 0 && report.recording.counts.samples > 0 {
             report.warnings.extend(query.conditions.iter().map(|c| alternatives(profiles, c)));
         }
@@ -73,7 +80,7 @@ impl Report {
         let measure = Measure::of(source, &total);
         let table = tally.table(&total, measure, query.top);
         let warnings = recording.warnings().collect();
-        Ok(Self { recording, measure, total, table, summary: None, warnings })
+        Ok(Self { recording, measure, total, table, summary: None, layout: None, warnings })
     }
 }
 

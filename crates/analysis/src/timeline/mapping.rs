@@ -61,6 +61,8 @@ pub enum Region {
     Stack,
     /// A binary's variables and constants.
     Static,
+    /// One thread's copy of a variable.
+    ThreadLocal,
     /// A mapped file.
     File,
     /// Memory mapped without a file.
@@ -90,6 +92,7 @@ impl Region {
             Self::Heap => "heap",
             Self::Stack => "stack",
             Self::Static => "static",
+            Self::ThreadLocal => "thread-local",
             Self::File => "file",
             Self::Anonymous => "anonymous",
             Self::Kernel => "kernel",

@@ -16,17 +16,18 @@ impl DebugInfo {
         // The line table places the innermost frame, and each inlined call the next one out.
         let row = unit.line_at(address);
         let mut file = row.and_then(|row| unit.file_path(row.file.into()));
-        let mut line = row.map(|row| row.line);
+        let mut position = [row.map(|row| row.line), row.map(|row| row.column)];
         let mut frames = Vec::new();
-        let mut push = |function, language, file, line: Option<u32>| {
-            frames.push(Frame { function, file, line: line.filter(|&line| line != 0), language });
+        let mut push = |function, language, file, position: [Option<u32>; 2]| {
+            let [line, column] = position.map(|number| number.filter(|&number| number != 0));
+            frames.push(Frame { function, file, line, column, language });
         };
 
         let scopes = self.scopes(address);
         let Some((&function, inside)) = scopes.split_first() else {
             // Assembly has lines but no functions, and so has a skeleton without its `.dwo`.
             if row.is_some() {
-                push(symbol().map(demangle), unit.language(), file, line);
+                push(symbol().map(demangle), unit.language(), file, position);
             }
             return frames;
         };
@@ -36,16 +37,16 @@ impl DebugInfo {
                 continue;
             }
             let language = language(*call);
-            push(function_name(*call, language, || None), language, file, line);
+            push(function_name(*call, language, || None), language, file, position);
             file = match entry.attr_value(gimli::DW_AT_call_file) {
                 Some(AttributeValue::FileIndex(index)) => unit.file_path(index),
                 _ => None,
             };
-            line =
-                entry.attr(gimli::DW_AT_call_line).and_then(|it| it.udata_value()?.try_into().ok());
+            position = [gimli::DW_AT_call_line, gimli::DW_AT_call_column]
+                .map(|name| entry.attr(name)?.udata_value()?.try_into().ok());
         }
         let language = language(function);
-        push(function_name(function, language, symbol), language, file, line);
+        push(function_name(function, language, symbol), language, file, position);
         frames
     }
 }

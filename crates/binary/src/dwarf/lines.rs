@@ -16,6 +16,8 @@ pub(super) struct Row {
     pub(super) file: u32,
     /// Zero where the compiler gives none.
     pub(super) line: u32,
+    /// Likewise.
+    pub(super) column: u32,
 }
 
 #[derive(Default)]
@@ -40,7 +42,11 @@ impl LineTable {
                     rows.pop();
                 }
                 let line = row.line().and_then(|line| line.get().try_into().ok()).unwrap_or(0);
-                rows.push(Row { address, file: row.file_index() as u32, line });
+                let column = match row.column() {
+                    gimli::ColumnType::Column(column) => column.get() as u32,
+                    gimli::ColumnType::LeftEdge => 0,
+                };
+                rows.push(Row { address, file: row.file_index() as u32, line, column });
             } else if let Some(start) = rows.get(first)
                 && let Some(range) =
                     unit.info.live(gimli::Range { begin: start.address, end: address })

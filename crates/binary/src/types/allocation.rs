@@ -105,6 +105,12 @@ pub fn find(program: Program<'_>, return_addresses: &[ElfAddress]) -> Option<All
     request.finish(None)
 }
 
+pub fn raw_frames(program: Program<'_>, address: ElfAddress) -> Vec<bool> {
+    let scopes = program.catalog.info.scopes(address).into_iter().rev();
+    let functions = scopes.filter(|scope| scope.tag() != Some(gimli::DW_TAG_lexical_block));
+    functions.map(|function| returns_raw_memory(program.catalog, function)).collect()
+}
+
 fn is_allocator<'a>(catalog: Catalog<'a>, function: Die<'a>) -> bool {
     let is_entry_point = |name: String| {
         ["operator new", "__rust_", "__rdl_"].iter().any(|start| name.starts_with(start))

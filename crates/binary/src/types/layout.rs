@@ -119,7 +119,8 @@ impl Type {
 }
 
 impl Field {
-    fn holds(&self, offset: u64) -> bool {
+    /// Whether the byte at `offset` in the type is one of its own.
+    pub fn holds(&self, offset: u64) -> bool {
         let first_element = self.repeats.iter().try_fold(offset, |offset, array| {
             let index = offset.checked_sub(array.offset)?.checked_div(array.stride)?;
             (array.open || index < array.count).then(|| offset - index * array.stride)

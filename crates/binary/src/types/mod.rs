@@ -20,6 +20,7 @@ use catalog::Storage;
 pub use layout::{Field, Leaf, Repeat, Type};
 pub(crate) use program::Cache;
 use program::Program;
+use serde::{Deserialize, Serialize};
 
 use crate::{Binary, ElfAddress};
 
@@ -42,7 +43,7 @@ pub struct TypedAccess {
 }
 
 /// How the type of an address is known, from weakest to strongest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Evidence {
     /// From what later happens to the pointer, from some of the paths that lead here, or by taking
     /// the pointer for an array.
@@ -76,6 +77,12 @@ impl Binary {
     /// another library's function returns need not be the block that it allocated.
     pub fn allocation(&self, return_addresses: &[ElfAddress]) -> Option<Allocation> {
         allocation::find(Program::of(self)?, return_addresses)
+    }
+
+    /// For each of [`Self::frames`], whether its function returns untyped memory, as a wrapper
+    /// of `malloc` does.
+    pub fn raw_memory_frames(&self, address: ElfAddress) -> Vec<bool> {
+        Program::of(self).map_or_else(Vec::new, |program| allocation::raw_frames(program, address))
     }
 
     fn element_type(&self, storage: Storage) -> Option<Arc<Type>> {

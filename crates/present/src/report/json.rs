@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use linesight_analysis::{Measure, Overview, Report, Row, Table, Value};
+use linesight_analysis::{Key, Measure, Overview, Report, Row, Table, Value};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
@@ -17,6 +17,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         },
         rows: Rows(&report.table),
         omitted_rows: report.table.omitted,
+        layout: report.layout.as_ref().map(super::layout::json),
         levels: summary.map(|summary| Rows(&summary.levels)),
         functions: summary.map(|summary| Rows(&summary.functions)),
         named: summary.map(|summary| summary.named),
@@ -30,6 +31,8 @@ struct Members<'a> {
     share_of: &'static str,
     rows: Rows<'a>,
     omitted_rows: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    layout: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     levels: Option<Rows<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,6 +88,10 @@ impl Serialize for KeyedRow<'_> {
         map.serialize_entry("share", &row.share)?;
         map.serialize_entry("p50", &row.p50)?;
         map.serialize_entry("p99", &row.p99)?;
+        if table.keys.contains(&Key::Object) {
+            map.serialize_entry("size", &row.extent.map(|extent| extent.size))?;
+            map.serialize_entry("blocks", &row.extent.map(|extent| extent.blocks))?;
+        }
         map.end()
     }
 }

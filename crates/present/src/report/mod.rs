@@ -2,6 +2,7 @@
 
 mod heading;
 mod json;
+mod layout;
 mod screen;
 mod table;
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use linesight_analysis::{Key, Measure, Report, Row, Summary, Value};
+use linesight_analysis::{Key, Measure, Report, Row, Summary, Table, Value};
 
 use super::heading::{heading, legend};
 use super::table::{self, Metric, P50, P99, SAMPLES, grid, share};
@@ -23,7 +23,7 @@ pub fn write(out: &mut impl Write, report: &Report, summary: &Summary) -> io::Re
     let has_data = report.table.knows(Key::Object);
     let grids = [
         summary.levels.knows(Key::Level).then(|| levels(summary, &metrics)),
-        has_data.then(|| grid(&report.table.rows, &metrics, &["Data"], |row| labels(&row.values))),
+        has_data.then(|| data(&report.table, &metrics)),
         Some(functions(summary, &metrics)),
     ];
     for grid in grids.into_iter().flatten() {
@@ -35,7 +35,7 @@ pub fn write(out: &mut impl Write, report: &Report, summary: &Summary) -> io::Re
         let named = percent(summary.named);
         writeln!(
             out,
-            "{named} of the samples have a named object. Details: linesight report --sort object,source"
+            "{named} of the samples have a named object. Details: linesight report --sort object,field"
         )?;
     }
     Ok(())
@@ -48,8 +48,11 @@ pub fn write_one_table(out: &mut impl Write, report: &Report, width: usize) -> i
         return Ok(());
     }
     writeln!(out)?;
-    table::text(&report.table, report.measure).write_text(out, width)?;
-    if report.table.omitted > 0 {
+    match &report.layout {
+        Some(layout) => super::layout::write(out, layout, report.measure, width)?,
+        None => table::text(&report.table, report.measure).write_text(out, width)?,
+    }
+    if report.table.omitted > 0 && report.layout.is_none() {
         writeln!(
             out,
             "{} left out; --top 0 shows all.",
@@ -61,6 +64,11 @@ pub fn write_one_table(out: &mut impl Write, report: &Report, width: usize) -> i
 
 fn labels(values: &[Value]) -> Vec<String> {
     values.iter().map(Value::to_string).collect()
+}
+
+fn data(objects: &Table, metrics: &[Metric]) -> Grid {
+    let metrics: Vec<_> = metrics.iter().copied().chain(table::extents(objects)).collect();
+    grid(&objects.rows, &metrics, &["Data"], |row| labels(&row.values))
 }
 
 fn levels(summary: &Summary, metrics: &[Metric]) -> Grid {

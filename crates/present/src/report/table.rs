@@ -2,7 +2,7 @@
 
 use linesight_analysis::{Key, Measure, Row, Table, Value};
 
-use crate::number::{UNKNOWN, count, duration, percent};
+use crate::number::{UNKNOWN, bytes, count, duration, percent};
 use crate::{Column, Grid};
 
 /// A column of numbers: its title, and its cell in a row where it was measured.
@@ -30,6 +30,14 @@ pub fn metrics(measure: Measure) -> Vec<Metric> {
     }
 }
 
+/// The columns for the size of each row's object, in a table by object alone that knows any.
+pub fn extents(table: &Table) -> impl Iterator<Item = Metric> + use<> {
+    let size: Metric = ("size", |row| row.extent.map(|extent| bytes(extent.size)));
+    let blocks: Metric = ("blocks", |row| row.extent.map(|extent| count(extent.blocks)));
+    let is_known = table.keys == [Key::Object] && table.rows.iter().any(|row| row.extent.is_some());
+    [size, blocks].into_iter().filter(move |_| is_known)
+}
+
 /// Numbers first, since names can be of any length. `names` gives a row's cells under `titles`.
 pub fn grid<'a>(
     rows: impl IntoIterator<Item = &'a Row>,
@@ -48,7 +56,8 @@ pub fn grid<'a>(
 
 pub fn text(table: &Table, measure: Measure) -> Grid {
     let titles: Vec<_> = table.keys.iter().copied().map(Key::name).collect();
-    grid(&table.rows, &metrics(measure), &titles, |row| row.values.iter().map(label).collect())
+    let metrics: Vec<_> = metrics(measure).into_iter().chain(extents(table)).collect();
+    grid(&table.rows, &metrics, &titles, |row| row.values.iter().map(label).collect())
 }
 
 /// A stack reads from the access outwards, as in a debugger.
@@ -59,14 +68,14 @@ fn label(value: &Value) -> String {
     }
 }
 
-/// The members of a JSON row, in the same order. What is unknown is empty.
+/// The keys and costs of a JSON row, in the same order. What is unknown is empty.
 pub fn csv(table: &Table) -> Grid {
     fn optional(number: Option<impl ToString>) -> String {
         number.map(|number| number.to_string()).unwrap_or_default()
     }
     let numbers = ["samples", "latency", "share", "p50", "p99"].map(Column::number);
     let mut grid = Grid::new(table.keys.iter().map(|key| Column::text(key.name())).chain(numbers));
-    for Row { values, cost, share, p50, p99 } in &table.rows {
+    for Row { values, cost, share, p50, p99, .. } in &table.rows {
         let names = values.iter().map(|value| match value {
             Value::Unknown => String::new(),
             Value::Flag(flag) => flag.to_string(),

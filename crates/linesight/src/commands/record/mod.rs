@@ -3,11 +3,12 @@
 mod dry_run;
 mod flags;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::bail;
 pub use flags::Args;
+use linesight_analysis::{Profile, Search};
 use linesight_present::{Format, number};
 use linesight_record::plan::Plan;
 use linesight_record::process::Exit;
@@ -67,8 +68,22 @@ pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
     if let Some(failure) = failure {
         bail!("{failure}\nThe file holds the first {samples}, and can be reported.");
     }
+    if tally.written > 0
+        && path.is_file()
+        && let Err(error) = keep_names(&path)
+    {
+        output::warn(&[format!(
+            "could not save the names in {}: {error}. Reports will need the binaries as they are now",
+            path.display()
+        )]);
+    }
     output::note(format_args!("wrote {samples} from {} to {}", source.title(), path.display()));
     Ok(Some(Recorded { path, code: exit.map_or(0, Exit::code).into() }))
+}
+
+/// Recording never waits for the network: a report can still fetch what is missing.
+fn keep_names(path: &Path) -> Result<(), linesight_analysis::Error> {
+    Profile::open(path, Search { debuginfod: None, ..Search::from_environment() })?.keep_names(path)
 }
 
 /// Where a plan falls short of the request, a line each.

@@ -1,0 +1,167 @@
+//! What a binary has been asked, and what it answered.
+//!
+//! The answers are kept so that the work is done once, and so that they can be saved with the
+//! recording and stand in for the binary.
+
+use std::hash::Hash;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use linesight_binary::types::{Allocation, Type, TypedAccess};
+use linesight_binary::{ElfAddress, Frame, Symbol, SymbolTable};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+/// The questions that take DWARF or a disassembler to answer.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Answers {
+    pub frames: Memo<u64, Arc<[Frame]>>,
+    pub raw_memory_frames: Memo<u64, Vec<bool>>,
+    pub instructions: Memo<u64, Option<String>>,
+    #[serde(with = "by_type")]
+    pub accesses: Memo<u64, Option<TypedAccess>>,
+    pub allocations: Memo<Vec<ElfAddress>, Option<Allocation>>,
+    pub variable_types: Memo<u64, Option<Arc<Type>>>,
+    pub thread_local_types: Memo<u64, Option<Arc<Type>>>,
+}
+
+/// The answers to one kind of question.
+#[derive(Serialize, Deserialize)]
+#[serde(from = "Vec<(K, V)>", into = "Vec<(K, V)>")]
+pub struct Memo<K: Clone + Ord + Hash, V: Clone>(Mutex<FxHashMap<K, V>>);
+
+impl<K: Clone + Ord + Hash, V: Clone> Memo<K, V> {
+    pub fn get(&self, question: &K) -> Option<V> {
+        self.lock().get(question).cloned()
+    }
+
+    /// Threads that ask at once may each work the answer out, but none waits for another.
+    pub fn get_or(&self, question: K, work: impl FnOnce(&K) -> V) -> V {
+        self.get(&question).unwrap_or_else(|| {
+            let answer = work(&question);
+            self.lock().entry(question).or_insert(answer).clone()
+        })
+    }
+
+    fn lock(&self) -> MutexGuard<'_, FxHashMap<K, V>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<K: Clone + Ord + Hash, V: Clone> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Clone + Ord + Hash, V: Clone> Clone for Memo<K, V> {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.lock().clone()))
+    }
+}
+
+impl<K: Clone + Ord + Hash, V: Clone> From<Vec<(K, V)>> for Memo<K, V> {
+    fn from(pairs: Vec<(K, V)>) -> Self {
+        Self(Mutex::new(pairs.into_iter().collect()))
+    }
+}
+
+impl<K: Clone + Ord + Hash, V: Clone> From<Memo<K, V>> for Vec<(K, V)> {
+    fn from(memo: Memo<K, V>) -> Self {
+        let mut pairs: Self = memo.lock().drain().collect();
+        pairs.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        pairs
+    }
+}
+
+/// Thousands of instructions share a few large types, so each type is written once.
+mod by_type {
+    use linesight_binary::types::Evidence;
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    type Accesses = Memo<u64, Option<TypedAccess>>;
+    type Access = (usize, u64, bool, Option<u64>, Option<String>, Evidence);
+    type Written = (Vec<Arc<Type>>, Vec<(u64, Option<Access>)>);
+
+    pub fn serialize<S: Serializer>(memo: &Accesses, serializer: S) -> Result<S::Ok, S::Error> {
+        let (mut types, mut indices) = (Vec::new(), FxHashMap::default());
+        let mut shorten = |TypedAccess { ty, offset, exact, width, variable, evidence }| {
+            let index = *indices.entry(ty).or_insert_with_key(|ty| {
+                types.push(Arc::clone(ty));
+                types.len() - 1
+            });
+            (index, offset, exact, width, variable, evidence)
+        };
+        let pairs = Vec::from(memo.clone()).into_iter();
+        let accesses = pairs.map(|(address, access)| (address, access.map(&mut shorten))).collect();
+        Written::serialize(&(types, accesses), serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Accesses, D::Error> {
+        let (types, accesses) = Written::deserialize(deserializer)?;
+        let restore = |(index, offset, exact, width, variable, evidence): Access| {
+            Some(TypedAccess {
+                ty: types.get(index)?.clone(),
+                offset,
+                exact,
+                width,
+                variable,
+                evidence,
+            })
+        };
+        let pairs = accesses.into_iter().map(|(at, access)| (at, access.and_then(restore)));
+        Ok(Vec::from_iter(pairs).into())
+    }
+}
+
+/// Which symbols of one table have been found, and their types. No lock guards either, since
+/// every sample comes here.
+#[derive(Default)]
+pub struct Found {
+    marks: OnceLock<Box<[AtomicBool]>>,
+    types: OnceLock<Box<[OnceLock<Option<Arc<Type>>>]>>,
+}
+
+impl Found {
+    #[inline]
+    pub fn find<'a>(&self, table: &'a SymbolTable, address: u64) -> Option<Symbol<'a>> {
+        let symbol = table.find(address)?;
+        let mark = slot(&self.marks, table, symbol)?;
+        // Storing each time would make threads fight over the line.
+        if !mark.load(Ordering::Relaxed) {
+            mark.store(true, Ordering::Relaxed);
+        }
+        Some(symbol)
+    }
+
+    #[inline]
+    pub fn type_of(
+        &self,
+        table: &SymbolTable,
+        symbol: Symbol,
+        work: impl FnOnce() -> Option<Arc<Type>>,
+    ) -> Option<&Arc<Type>> {
+        slot(&self.types, table, symbol)?.get_or_init(work).as_ref()
+    }
+
+    /// In the table's order, so that overlapping symbols keep their precedence.
+    pub fn symbols<'a>(&self, table: impl FnOnce() -> Option<&'a SymbolTable>) -> Vec<Symbol<'a>> {
+        let Some((marks, table)) = self.marks.get().and_then(|marks| Some((marks, table()?)))
+        else {
+            return Vec::new();
+        };
+        table.iter().filter(|symbol| marks[symbol.index as usize].load(Ordering::Relaxed)).collect()
+    }
+}
+
+#[inline]
+fn slot<'a, T: Default>(
+    slots: &'a OnceLock<Box<[T]>>,
+    table: &SymbolTable,
+    symbol: Symbol,
+) -> Option<&'a T> {
+    let empty = || std::iter::repeat_with(T::default).take(table.len()).collect();
+    slots.get_or_init(empty).get(symbol.index as usize)
+}

@@ -1,0 +1,61 @@
+//! What heap tracking recorded: blocks by address and time, and the objects that they make up.
+//!
+//! ```text
+//! call stack ─▶ site ─▶ object ◀─ vote ◀─ instructions that touch its blocks
+//!               the user's call           and the types that they expect
+//! ```
+
+mod blocks;
+mod objects;
+mod site;
+mod stacks;
+mod vote;
+
+use blocks::Blocks;
+use linesight_perfdata::Recording;
+use linesight_perfdata::additions::heap as recorded;
+pub use objects::{Object, Objects};
+use rustc_hash::FxHashMap;
+pub use stacks::Stack;
+
+use super::Moment;
+use crate::timeline::Timeline;
+
+pub struct Heap {
+    blocks: Blocks,
+    sites: Vec<recorded::Site>,
+    stacks: FxHashMap<u32, Stack>,
+    is_tracked: bool,
+}
+
+impl Heap {
+    pub fn of(recording: &Recording, timeline: &Timeline) -> Self {
+        let heap = recorded::Heap::read(recording);
+        Self {
+            stacks: stacks::name(&heap.blocks, recording, timeline),
+            blocks: Blocks::new(heap.blocks),
+            sites: heap.sites,
+            is_tracked: !heap.tracked.is_empty(),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.blocks.all().is_empty() && !self.is_tracked
+    }
+
+    pub fn is_tracked(&self) -> bool {
+        self.is_tracked
+    }
+
+    /// The smallest block that holds `address`.
+    #[inline]
+    pub fn find(&self, moment: Moment, address: u64) -> Option<&recorded::Block> {
+        self.blocks.find(moment.pid, address, moment.time)
+    }
+
+    #[inline]
+    pub fn stack(&self, tid: u32) -> Option<&Stack> {
+        self.stacks.get(&tid)
+    }
+}

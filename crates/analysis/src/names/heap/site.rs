@@ -1,0 +1,133 @@
+//! Which call in an allocation's stack is the user's.
+
+use linesight_binary::types::Allocation;
+use linesight_binary::{ElfAddress, Frame, Origin};
+use linesight_perfdata::additions::heap::Site;
+
+use crate::names::{Code, Names};
+
+/// How the file names of the C and C++ runtimes, Rust's, and shared allocators start.
+const RUNTIMES: [&str; 12] = [
+    "libc.so",
+    "libc-2.",
+    "ld-",
+    "ld64.so",
+    "libpthread",
+    "libstdc++",
+    "libc++",
+    "libgcc_s",
+    "libstd-",
+    "libjemalloc",
+    "libmimalloc",
+    "libtcmalloc",
+];
+/// How the standard libraries' function names start, for code without debug information.
+const NAMESPACES: [&str; 7] =
+    ["std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", "__rust", "__rdl_"];
+/// What allocators are called, whatever they return.
+const ALLOCATORS: [&str; 5] = ["malloc", "calloc", "realloc", "memalign", "operator new"];
+
+/// The calls that led to an allocation, innermost first.
+pub struct Calls<'a>(Vec<Code<'a>>);
+
+/// One function's call, which may have been inlined.
+struct Call<'a> {
+    code: Code<'a>,
+    frame: Frame,
+    is_wrapper: bool,
+}
+
+/// Where an object is allocated. Without a line, it is the instruction.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub frame: Frame,
+    pub instruction: Option<String>,
+}
+
+impl<'a> Calls<'a> {
+    pub fn of(site: &Site, names: &'a Names) -> Self {
+        let moment = names.moment(site.pid, site.time);
+        let calls = site.frames.iter().map_while(|ip| names.code(moment, ip.wrapping_sub(1)));
+        Self(calls.filter(|code| !code.is_profiler()).collect())
+    }
+
+    /// What the calls say that the block holds.
+    pub fn allocation(&self) -> Option<Allocation> {
+        // A function such as `fopen` allocates for itself, and its caller's types say nothing.
+        let first = self.0.iter().position(|code| {
+            !is_runtime(code) || code.function().is_some_and(|name| !is_allocator(&name))
+        })?;
+        let module = self.0[first].module;
+        let calls = self.0[first..].iter().take_while(|code| code.module.id == module.id);
+        let returns = calls.map(|code| ElfAddress(code.address.wrapping_add(1)));
+        (!is_runtime(&self.0[first])).then(|| module.allocation(returns.collect()))?
+    }
+
+    /// The innermost call of the user's own, or else of a dependency's.
+    pub fn position(&self, skips_wrappers: bool) -> Position {
+        let calls = self.0.iter().filter(|code| !is_runtime(code)).flat_map(|&code| Call::at(code));
+        let mut best: Option<(u8, Call)> = None;
+        for call in calls {
+            // Of wrappers the outermost is best: a thread's first function returns `void *` too.
+            let (rank, replaces) = match call.origin() {
+                Origin::Library => (3, true),
+                _ if call.is_wrapper && skips_wrappers => (2, true),
+                Origin::Dependency => (1, false),
+                Origin::User => return call.position(),
+            };
+            if best.as_ref().is_none_or(|(best, _)| rank < *best || rank == *best && replaces) {
+                best = Some((rank, call));
+            }
+        }
+        let in_runtime = || self.0.first().map(|&code| Call::unlocated(code));
+        best.map(|(_, call)| call).or_else(in_runtime).map(Call::position).unwrap_or_default()
+    }
+}
+
+impl<'a> Call<'a> {
+    fn at(code: Code<'a>) -> Vec<Self> {
+        let frames = code.frames();
+        if frames.is_empty() {
+            return vec![Self::unlocated(code)];
+        }
+        let returns_raw_memory = code.module.raw_memory_frames(code.address);
+        let call = |(index, frame): (usize, &Frame)| {
+            Self::new(code, frame.clone(), returns_raw_memory.get(index) == Some(&true))
+        };
+        frames.iter().enumerate().map(call).collect()
+    }
+
+    fn unlocated(code: Code<'a>) -> Self {
+        Self::new(code, Frame { function: code.function(), ..Frame::default() }, false)
+    }
+
+    fn new(code: Code<'a>, frame: Frame, returns_raw_memory: bool) -> Self {
+        let is_wrapper = returns_raw_memory || frame.function.as_deref().is_some_and(is_allocator);
+        Self { code, frame, is_wrapper }
+    }
+
+    fn origin(&self) -> Origin {
+        let name = self.frame.function.as_deref().unwrap_or_default().trim_start_matches('<');
+        match NAMESPACES.iter().any(|start| name.starts_with(start)) || name == "_start" {
+            true => Origin::Library,
+            false => self.frame.origin(),
+        }
+    }
+
+    fn position(self) -> Position {
+        Position {
+            instruction: self.frame.line.is_none().then(|| self.code.label()),
+            frame: self.frame,
+        }
+    }
+}
+
+fn is_runtime(code: &Code) -> bool {
+    RUNTIMES.iter().any(|start| code.module.name().starts_with(start))
+}
+
+fn is_allocator(function: &str) -> bool {
+    let own =
+        function.split('<').next().unwrap_or_default().rsplit("::").next().unwrap_or_default();
+    ALLOCATORS.iter().any(|word| own.to_lowercase().contains(word))
+}

@@ -1,0 +1,171 @@
+//! The type of a site's blocks, from its allocation and from the instructions that touch them.
+
+use std::sync::Arc;
+
+use linesight_binary::types::{Allocation, Type, TypedAccess};
+use linesight_perfdata::additions::heap::{Kind, SiteId};
+use rustc_hash::FxHashMap;
+
+use crate::names::member::{Placement, flexible_array};
+use crate::names::{Code, Identity};
+use crate::profile::{Fold, Located};
+
+/// A type needs this many accesses that agree with it for each that does not.
+const MAJORITY: u64 = 4;
+/// Only the most used types are tried, since a pool of memory can hold hundreds.
+const CANDIDATES: usize = 8;
+/// A smaller block that is touched through a pointer to a scalar is more likely a struct.
+const SHORTEST_ARRAY: u64 = 16;
+/// How the names of containers start whose block is an array.
+const SEQUENCES: [&str; 4] = ["Vec", "std::vector", "std::deque", "std::string"];
+
+/// The accesses of each instruction to the blocks of each site.
+#[derive(Default)]
+pub struct Ballots<'a>(pub FxHashMap<(SiteId, Identity), Ballot<'a>>);
+
+#[derive(Clone, Copy)]
+pub struct Ballot<'a> {
+    code: Code<'a>,
+    accesses: u64,
+    /// The lowest and highest offsets in a block, which stand for all.
+    offsets: [u64; 2],
+}
+
+impl<'a> Ballots<'a> {
+    #[inline]
+    fn cast(&mut self, key: (SiteId, Identity), ballot: Ballot<'a>) {
+        let sum = self.0.entry(key).or_insert(Ballot { accesses: 0, ..ballot });
+        sum.accesses += ballot.accesses;
+        sum.offsets =
+            [sum.offsets[0].min(ballot.offsets[0]), sum.offsets[1].max(ballot.offsets[1])];
+    }
+}
+
+impl<'a> Fold<'a> for Ballots<'a> {
+    #[inline]
+    fn add(&mut self, at: &Located<'_, 'a>) {
+        let (names, Some(moment)) = (&at.profile.names, at.moment()) else { return };
+        for (ip, address) in at.addresses() {
+            if let Some(block) = names.heap.find(moment, address)
+                && let Kind::Heap { site } | Kind::Mapping { site } | Kind::SharedMapping { site } =
+                    block.kind
+                && let Some(code) = names.code(moment, ip)
+            {
+                let offsets = [address - block.address; 2];
+                self.cast((site, code.identity()), Ballot { code, accesses: 1, offsets });
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(key, ballot)| self.cast(key, ballot));
+    }
+}
+
+/// One instruction's word on one offset.
+struct Vote {
+    access: TypedAccess,
+    offset: u64,
+    weight: u64,
+}
+
+/// What is known of one object's blocks.
+pub struct Election<'a> {
+    pub allocation: Option<&'a Allocation>,
+    pub ballots: &'a [Ballot<'a>],
+    /// The sizes of its sampled blocks.
+    pub sizes: &'a [u64],
+}
+
+pub type Contents = (Arc<Type>, Placement);
+
+impl Election<'_> {
+    pub fn winner(&self) -> Option<Contents> {
+        let largest = self.sizes.iter().copied().max()?;
+        let fits = |ty: &Type, first: u64| ty.size > 0 && first.saturating_add(ty.size) <= largest;
+        let allocation = self.allocation.filter(|it| fits(&it.element, it.first_element));
+        if let Some(Allocation { element, container: Some(container), first_element, .. }) =
+            allocation
+        {
+            let is_array = SEQUENCES.iter().any(|start| container.starts_with(start))
+                || (largest - first_element) / 2 >= element.size;
+            return Some((
+                element.clone(),
+                Placement { first: *first_element, is_array, is_declared: true },
+            ));
+        }
+
+        let (records, scalars): (Vec<_>, Vec<_>) =
+            self.votes().partition(|it| it.access.ty.is_record());
+        let used = most_used(&records).into_iter().take(CANDIDATES).map(|(ty, _)| (ty, 0, false));
+        let allocated = allocation.map(|it| (&it.element, it.first_element, true));
+        let candidates = used.chain(allocated).filter(|(ty, first, _)| fits(ty, *first));
+        let elected = candidates.filter_map(|(ty, first, is_allocated)| {
+            let is_array = self.is_array(ty, first, &records, &scalars);
+            let placement = Placement { first, is_array, is_declared: false };
+            let (mut support, mut dissent) = (0, 0);
+            for Vote { access, offset, weight } in &records {
+                match placement.element(ty, *offset) {
+                    Some(element) if element.agrees_with(access) => support += weight,
+                    // What was allocated may be only a header.
+                    None if is_allocated && ty.is_record() => {}
+                    _ => dissent += weight,
+                }
+            }
+            let rank = (support, is_allocated, ty.size);
+            (support >= MAJORITY * dissent).then(|| (rank, (ty.clone(), placement)))
+        });
+        let winner = elected.max_by_key(|(rank, _)| *rank).map(|(_, contents)| contents);
+        let says_little = winner.as_ref().is_none_or(|(ty, _)| ty.size == 1);
+        let array =
+            || array_of_scalars(&scalars, largest).filter(|_| says_little && records.is_empty());
+        array().or(winner)
+    }
+
+    fn votes(&self) -> impl Iterator<Item = Vote> {
+        let typed = self.ballots.iter().filter_map(|it| Some((it, it.code.typed_access()?)));
+        typed.flat_map(|(ballot, access)| {
+            ballot.offsets.map(|offset| Vote {
+                access: access.clone(),
+                offset,
+                weight: ballot.accesses,
+            })
+        })
+    }
+
+    /// Whether what follows the first `ty` is more of them, rather than a header's payload.
+    fn is_array(&self, ty: &Arc<Type>, first: u64, records: &[Vote], scalars: &[Vote]) -> bool {
+        let lengths = || self.sizes.iter().map(|size| size.saturating_sub(first));
+        if flexible_array(ty).is_some() || lengths().all(|length| length / 2 < ty.size) {
+            return false;
+        }
+        let array = Placement { first, is_array: true, is_declared: false };
+        let later = |vote: &Vote| array.element(ty, vote.offset).filter(|it| it.index > Some(0));
+        let is_indexed =
+            records.iter().any(|vote| later(vote).is_some_and(|it| it.agrees_with(&vote.access)));
+        let is_unopposed = records.iter().chain(scalars).all(|vote| later(vote).is_none());
+        !ty.is_record()
+            || is_indexed
+            || is_unopposed && lengths().all(|length| length % ty.size == 0)
+    }
+}
+
+/// The types of `votes` with their weights, heaviest first.
+fn most_used(votes: &[Vote]) -> Vec<(&Arc<Type>, u64)> {
+    let mut weights = FxHashMap::<_, (&Arc<Type>, u64)>::default();
+    for Vote { access: TypedAccess { ty, .. }, weight, .. } in votes {
+        weights.entry((&ty.name, ty.size)).or_insert((ty, 0)).1 += weight;
+    }
+    let mut types: Vec<_> = weights.into_values().collect();
+    types.sort_by_key(|&(ty, weight)| (std::cmp::Reverse(weight), &ty.name, ty.size));
+    types
+}
+
+fn array_of_scalars(votes: &[Vote], size: u64) -> Option<Contents> {
+    let types = most_used(votes);
+    let (&(ty, support), others) = types.split_first()?;
+    let dissent: u64 = others.iter().map(|(_, weight)| weight).sum();
+    let placement = Placement { first: 0, is_array: true, is_declared: false };
+    (support >= MAJORITY * dissent && size.checked_div(ty.size)? >= SHORTEST_ARRAY)
+        .then(|| (ty.clone(), placement))
+}

@@ -1,0 +1,65 @@
+//! Saves a recording's names in it, so that it reads the same once its binaries have changed.
+
+use std::path::Path;
+
+use linesight_perfdata::additions::Kind;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::{Fold, Located, Profile};
+use crate::Error;
+use crate::names::{Code, Identity, Moment, Names};
+
+/// The instructions that a query could ask about. Finding them also looks up each variable.
+#[derive(Default)]
+struct Reach<'a> {
+    accesses: FxHashMap<Identity, Code<'a>>,
+    callers: FxHashMap<Identity, Code<'a>>,
+}
+
+impl<'a> Reach<'a> {
+    #[inline]
+    fn touch(&mut self, names: &'a Names, moment: Moment, ip: u64, address: u64) {
+        self.accesses.extend(names.code(moment, ip).map(identified));
+        names.place(moment, ip, address).map(|place| place.element());
+    }
+}
+
+impl<'a> Fold<'a> for Reach<'a> {
+    #[inline]
+    fn add(&mut self, at: &Located<'_, 'a>) {
+        let Some(moment) = at.moment() else { return };
+        self.accesses.extend(at.code().map(identified));
+        self.callers.extend(at.stack().skip(1).flatten().map(identified));
+        at.addresses().for_each(|(ip, address)| self.touch(&at.profile.names, moment, ip, address));
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.accesses.extend(other.accesses);
+        self.callers.extend(other.callers);
+    }
+}
+
+#[inline]
+fn identified(code: Code<'_>) -> (Identity, Code<'_>) {
+    (code.identity(), code)
+}
+
+impl Profile {
+    /// Names everything that was sampled, and appends the names to `path`, the file that this was
+    /// opened from. Later queries on this profile reuse the work.
+    pub fn keep_names(&self, path: &Path) -> Result<(), Error> {
+        let reach = self.fold(Reach::default);
+        reach.accesses.par_iter().for_each(|(_, code)| {
+            _ = (code.function_identity(), code.frames(), code.text(), code.member());
+        });
+        reach
+            .callers
+            .par_iter()
+            .for_each(|(_, code)| _ = (code.function_identity(), code.frames()));
+        if let Some(payload) = self.names.save().map_err(linesight_perfdata::Error::from)? {
+            linesight_perfdata::append(path, Kind::Names, Kind::Names.version(), &payload)?;
+        }
+        Ok(())
+    }
+}
