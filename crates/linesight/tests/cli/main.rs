@@ -3,6 +3,7 @@
 mod built;
 mod decode;
 mod harness;
+mod heap;
 mod recordings;
 mod report;
 mod spe;
