@@ -8,3 +8,4 @@ mod recordings;
 mod report;
 mod spe;
 mod stat;
+mod timer;

@@ -7,7 +7,7 @@
 //! ```
 //!
 //! Only `event` knows that ticks come from perf events. Registers and stack contents go no further
-//! than this module, and an address leaves it only if it lies in a mapping.
+//! than this module, and an address leaves it only if it lies in known memory.
 
 mod chain;
 mod code;
@@ -143,7 +143,7 @@ impl Timer {
                     let instructions::Access { width, locked, .. } = *access;
                     let operation = operation(access);
                     let neighbour = Neighbour { ip: *ip, address, operation, width, locked };
-                    thread.is_mapped(address).then_some(neighbour)
+                    thread.is_memory(address).then_some(neighbour)
                 });
                 Detail::encode(blamed, neighbours, &mut self.raw);
             }
@@ -207,10 +207,10 @@ fn address(
     // Only an access that is sure to have succeeded shows that a mapping is missing.
     let succeeded =
         certainty == Certainty::Exact && access.operation != instructions::Operation::Prefetch;
-    if !thread.is_mapped(address) {
-        discovered.push(succeeded.then(|| thread.discover(address, |mapping| mapping.readable))??);
+    if succeeded && !thread.is_mapped(address) {
+        discovered.extend(thread.discover(address, |mapping| mapping.readable));
     }
-    Some((address, certainty))
+    thread.is_memory(address).then_some((address, certainty))
 }
 
 /// AArch64 ignores the top byte of an address, and allocators keep tags there.

@@ -87,7 +87,13 @@ pub(super) struct Thread<'a, B> {
     blocks: &'a mut B,
 }
 
-impl<B> Thread<'_, B> {
+impl<B: Blocks> Thread<'_, B> {
+    /// Whether `address` is in a mapping, or in a heap block that may have moved and gone before
+    /// its mapping could be discovered.
+    pub(super) fn is_memory(&mut self, address: u64) -> bool {
+        self.is_mapped(address) || self.blocks.block(self.pid, address).is_some()
+    }
+
     pub(super) fn is_mapped(&self, address: u64) -> bool {
         self.process.space.find(address).is_some()
     }
