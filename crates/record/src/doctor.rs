@@ -137,6 +137,13 @@ fn counters(host: &Host) -> Result<(), Refusal> {
     open(host, |attr| {
         (attr.type_, attr.config) = (sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_CPU_CYCLES.into());
     })
+    .map_err(|refusal| match host.cores.is_empty() && host.virtual_machine {
+        true => Refusal::new(
+            "this virtual machine has no PMU",
+            "Enable the hypervisor's virtual PMU, or use a bare-metal machine",
+        ),
+        false => refusal,
+    })
 }
 
 fn watchpoint(host: &Host) -> Result<(), Refusal> {

@@ -34,14 +34,15 @@ fn write_text(out: &mut impl Write, diagnosis: &Diagnosis) -> io::Result<()> {
         Some(format!("Linux {} on {}", host.system.release, host.system.arch)),
         host.virtual_machine.then(|| "virtual machine".into()),
         host.privileges.container.then(|| "container".into()),
-        Some(format!("uid {}", host.privileges.uid)),
-        host.privileges.paranoid.map(|level| format!("perf_event_paranoid {level}")),
     ];
     let facts: Vec<String> = facts.into_iter().flatten().collect();
     writeln!(out, "{}\n", text::wrap(&facts.join(" · "), ""))?;
     for Check { title, result, .. } in checks {
         match result {
-            Ok(detail) => writeln!(out, "  yes  {title}: {}", text::clean(detail))?,
+            Ok(detail) => {
+                let lines = text::wrap(&format!("{title}: {detail}"), INDENT);
+                writeln!(out, "  yes  {}", lines.trim_start())?;
+            }
             Err(refusal) => {
                 writeln!(out, "  no   {title}")?;
                 writeln!(out, "{}", text::wrap(&format!("Why: {}.", refusal.cause), INDENT))?;

@@ -4,6 +4,7 @@ mod built;
 mod decode;
 mod harness;
 mod heap;
+mod record;
 mod recordings;
 mod report;
 mod spe;

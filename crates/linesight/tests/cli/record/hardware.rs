@@ -1,0 +1,131 @@
+//! The hardware path against a real kernel.
+
+use std::io::Write;
+
+use linesight_perfdata::SampleType;
+use linesight_perfdata::additions::machine::Machine;
+
+use super::*;
+use crate::harness::{live, needed, repository};
+
+#[test]
+fn every_fault_is_recorded_once_with_each_flag() {
+    let (sandbox, _live) = (sandbox(), live());
+    for (flags, field) in [
+        ("-z", SampleType::WEIGHT_STRUCT),
+        ("-g", SampleType::CALLCHAIN),
+        ("--data-page-size --all-user -m 1M", SampleType::DATA_PAGE_SIZE),
+    ] {
+        loopback(&sandbox, &format!("{flags} --ldlat 50 ./behave touch 100")).succeed();
+        assert_eq!(touches(&sandbox).len(), 100 * PAGES, "{flags}");
+        let recording = open(&sandbox);
+        assert!(recording.events()[0].attr.sample_type.contains(field), "{flags}");
+        let machine = Machine::read(&recording).unwrap();
+        assert_eq!((&*machine.source, machine.latency_threshold), ("pebs", Some(50)));
+        assert_eq!(machine.command, ["./behave", "touch", "100"]);
+        let ids = &recording.features().build_ids;
+        assert!(ids.iter().any(|entry| entry.path.ends_with(b"/behave")), "{ids:?}");
+    }
+}
+
+#[test]
+fn an_unprivileged_user_gets_all_but_the_privileged_fields() {
+    let (sandbox, _live) = (sandbox(), live());
+    let args = "record --source hardware -c 1 --phys-data ./behave touch";
+    let stderr = on("loopback", sandbox.unprivileged(args)).succeed().stderr;
+    let physical = open(&sandbox).events()[0].attr.sample_type.contains(SampleType::PHYS_ADDR);
+    assert_eq!(stderr.contains("no physical addresses"), !physical, "{stderr}");
+    assert_eq!(touches(&sandbox).len(), PAGES);
+}
+
+/// The leader is alignment faults, of which there are none, and stores are minor faults.
+fn with_leader_and_stores(sandbox: &Sandbox) -> Command {
+    let more = "events/mem-loads-aux event=0x7\nevents/mem-stores event=0x5\n";
+    sysfs(sandbox, "grouped", &[("cpu", &[INTEL, PAGE_FAULTS, more].concat())]);
+    on("grouped", loopback(sandbox, "./behave touch 10"))
+}
+
+#[test]
+fn loads_in_a_group_and_stores_are_told_apart() {
+    let (sandbox, _live) = (sandbox(), live());
+    with_leader_and_stores(&sandbox).succeed();
+    let recording = open(&sandbox);
+    let mut counts = [0; 3];
+    for sample in recording.chunks().iter().flat_map(|chunk| recording.samples(chunk)) {
+        counts[sample.event()] += usize::from(sample.address().unwrap() % 4096 == OFFSET);
+    }
+    assert_eq!(counts, [0, 10 * PAGES, 10 * PAGES]);
+}
+
+#[test]
+fn a_refused_event_leads_to_the_timer_or_an_error() {
+    let (sandbox, _live) = (sandbox(), live());
+    let unknown_pmu = PAGE_FAULTS.replace("type 1", "type 65000");
+    sysfs(&sandbox, "refusing", &[("cpu", &[INTEL, &unknown_pmu].concat())]);
+    let stderr = on("refusing", sandbox.linesight("record ./behave touch")).succeed().stderr;
+    assert!(stderr.contains("using the timer, because the kernel or the CPU does not"), "{stderr}");
+    assert_eq!(Machine::read(&open(&sandbox)).unwrap().source, "timer");
+    on("refusing", sandbox.linesight("record --source hardware ./behave touch")).exit_with(2);
+}
+
+#[test]
+fn records_lost_at_the_very_end_are_counted() {
+    let (sandbox, _live) = (sandbox(), live());
+    let mut recorder = Running::ready(&mut loopback(&sandbox, "-m 8 --no-heap ./behave wait 1000"));
+    recorder.signal(libc::SIGSTOP);
+    recorder.0.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+    recorder.expect_ready();
+    recorder.signal(libc::SIGCONT);
+    recorder.release();
+    let stderr = recorder.output().2;
+    assert!(stderr.contains("to a full buffer"), "{stderr}");
+    // Each touch also maps memory, and starting the program takes some more records.
+    let accounted = touches(&sandbox).len() as u64 + open(&sandbox).lost();
+    assert!((1000 * PAGES as u64..1000 * PAGES as u64 + 1200).contains(&accounted), "{accounted}");
+}
+
+/// Both perfs must find each touch, in its function.
+fn check_with_perf(sandbox: &Sandbox, expected: usize) {
+    for perf in ["PERF_6_1", "PERF_6_12"].map(needed) {
+        let script = sandbox.command(&perf).args(["script", "-G", "-F", "addr,ip,sym"]).succeed();
+        let is_touch =
+            |line: &&str| line.ends_with(" touch") && line.contains(&format!("{OFFSET:x} "));
+        assert_eq!(script.stdout.lines().filter(is_touch).count(), expected, "{perf:?}");
+        assert!(!script.stderr.contains("out of order"), "{}", script.stderr);
+        let report =
+            sandbox.command(&perf).args(["mem", "report", "--stdio", "-s", "sym"]).succeed();
+        assert!(report.stdout.contains("touch"), "{}", report.stdout);
+    }
+}
+
+#[test]
+#[ignore = "needs PERF_6_1 and PERF_6_12"]
+fn both_perfs_read_launched_and_attached_recordings() {
+    let (sandbox, _live) = (sandbox(), live());
+    for flags in ["", "-z -g --phys-data --data-page-size"] {
+        loopback(&sandbox, &format!("{flags} ./behave threads 10")).succeed();
+        check_with_perf(&sandbox, 10 * PAGES);
+    }
+    with_leader_and_stores(&sandbox).succeed();
+    check_with_perf(&sandbox, 2 * 10 * PAGES);
+
+    let mut server = Running::ready(sandbox.command("./behave").args(["server", "3"]));
+    let mut recorder = Running::attached(&mut loopback(&sandbox, &format!("-p {}", server.0.id())));
+    server.release();
+    assert_eq!(recorder.output().0, Some(0));
+    check_with_perf(&sandbox, 5 * PAGES);
+}
+
+#[test]
+#[ignore = "needs PERF_6_12 and python3"]
+fn the_hardware_check_passes_what_page_faults_can_show() {
+    let (sandbox, _live) = (sandbox(), live());
+    let mut check = on("loopback", sandbox.command(repository().join("scripts/verify-hardware")));
+    check.arg("--linesight").arg(sandbox.linesight("").get_program());
+    check.arg("--perf").arg(needed("PERF_6_12"));
+    check.args(["--perf-event", "cpu/mem-loads/P", "--period", "16", "--loads", "1000"]);
+    // Page faults have no latency or level, so the check must not claim full success.
+    let printed = check.exit_with(3).stdout;
+    let verdicts: Vec<_> = printed.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(verdicts[1..6], ["pass", "pass", "pass", "unknown", "unknown"], "{printed}");
+}
