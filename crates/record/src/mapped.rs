@@ -6,13 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use linesight_binary::{Binary, BuildId};
-use linesight_perfdata::Mmap;
+use linesight_perfdata::{Inode, Mmap};
 
 /// A mapped file, as the kernel described it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct MappedFile {
     pub path: Box<[u8]>,
-    inode: Option<u64>,
+    inode: Option<Inode>,
     build_id: Option<BuildId>,
 }
 
@@ -20,7 +20,7 @@ impl MappedFile {
     pub fn of(map: &Mmap) -> Self {
         Self {
             path: map.path.into(),
-            inode: map.inode.map(|inode| inode.number),
+            inode: map.inode,
             build_id: map.build_id.and_then(BuildId::new),
         }
     }
@@ -44,7 +44,7 @@ impl MappedFile {
         let binary = Binary::open(path).ok()?;
         let same = match self.build_id {
             Some(expected) => binary.build_id().is_some_and(|id| id.matches(&expected)),
-            None => self.inode.is_none_or(|inode| inode == file.ino()),
+            None => self.inode.is_none_or(|inode| inode.number == file.ino()),
         };
         same.then_some(binary)
     }

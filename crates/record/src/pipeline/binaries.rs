@@ -9,15 +9,19 @@ use std::path::{Path, PathBuf};
 
 use linesight_binary::{BuildId, Search};
 use linesight_perfdata::{BuildIdEntry, CpuMode, Mmap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::mapped::MappedFile;
 
 #[derive(Default)]
 pub(super) struct Binaries {
     known: FxHashMap<MappedFile, Option<BuildId>>,
-    /// In another mount namespace, or deleted. They are held open and copied at the end.
+    /// In another mount namespace, or deleted. They are held open until the end.
     unreachable: FxHashMap<BuildId, (PathBuf, File)>,
+    /// Those that each process has mapped since its last sample.
+    unsampled: FxHashMap<u32, FxHashSet<BuildId>>,
+    /// Those of sampled processes. A host full of containers has gigabytes of others.
+    wanted: FxHashSet<BuildId>,
 }
 
 impl Binaries {
@@ -27,15 +31,27 @@ impl Binaries {
             return None;
         }
         let file = MappedFile::of(map);
-        if let Some(&id) = self.known.get(&file) {
-            return id;
+        if map.executable && !self.known.contains_key(&file) {
+            let id = self.inspect(&file, map);
+            self.known.insert(file.clone(), id);
         }
-        if !map.executable {
-            return None;
+        let id = (*self.known.get(&file)?)?;
+        if self.unreachable.contains_key(&id) {
+            self.unsampled.entry(map.pid).or_default().insert(id);
         }
-        let id = self.inspect(&file, map);
-        self.known.insert(file, id);
-        id
+        Some(id)
+    }
+
+    pub fn forked(&mut self, pid: u32, parent: u32) {
+        if let Some(inherited) = self.unsampled.get(&parent).cloned() {
+            self.unsampled.insert(pid, inherited);
+        }
+    }
+
+    pub fn sampled(&mut self, pid: u32) {
+        if let Some(mapped) = self.unsampled.remove(&pid) {
+            self.wanted.extend(mapped);
+        }
     }
 
     fn inspect(&mut self, file: &MappedFile, map: &Mmap) -> Option<BuildId> {
@@ -59,7 +75,8 @@ impl Binaries {
             .collect();
         entries.sort();
         entries.dedup();
-        let notes = self.unreachable.into_iter().filter_map(|(id, (path, file))| {
+        let wanted = self.unreachable.into_iter().filter(|(id, _)| self.wanted.contains(id));
+        let notes = wanted.filter_map(|(id, (path, file))| {
             let error = save(file, &id).err()?;
             Some(format!(
                 "{} is deleted or in a container, and no copy could be saved ({error}). Set \

@@ -111,14 +111,18 @@ impl Pipeline {
 
     /// Takes SPE packets from the `index`th ring, which start at `offset` in that CPU's stream.
     pub fn trace(&mut self, index: u32, cpu: u32, offset: u64, data: &[u8]) {
-        let Stages { trace: Some(trace), heap, tally, writer, .. } = &mut self.stages else {
+        let Stages { trace: Some(trace), selection, heap, binaries, tally, writer, .. } =
+            &mut self.stages
+        else {
             return;
         };
         tally.samples += trace.accesses(cpu, data, |pid, time, address| {
+            binaries.sampled(pid);
             heap.iter_mut().for_each(|heap| heap.sampled(pid, time, address));
         });
-        let reference = clock::now();
-        let piece = Auxtrace { offset, reference, index, tid: u32::MAX, cpu, data };
+        // Without context packets, perf looks addresses up in the process that `tid` names.
+        let (reference, tid) = (clock::now(), selection.first().unwrap_or(u32::MAX));
+        let piece = Auxtrace { offset, reference, index, tid, cpu, data };
         writer.record(&Timed::at(0, Record::Auxtrace(piece)));
     }
 
@@ -155,9 +159,7 @@ impl Pipeline {
     /// Leaves a file that holds everything so far.
     pub fn flush(&mut self) -> io::Result<()> {
         self.stages.write_additions();
-        self.stages.writer.flush()?;
-        self.stages.tally.written = self.stages.tally.samples;
-        Ok(())
+        self.stages.writer.flush()
     }
 
     /// Completes the file, and passes the last notes to `notify`. `exited` says that a launched
@@ -183,8 +185,8 @@ impl Pipeline {
             notify(&note);
             self.note(note);
         }
-        let flushed = self.flush();
-        (self.stages.tally, flushed.and_then(|()| self.stages.writer.finish().map(drop)))
+        self.stages.write_additions();
+        (self.stages.tally, self.stages.writer.finish().map(drop))
     }
 }
 
@@ -197,15 +199,14 @@ impl Stages {
         self.tally.observe(&timed.record);
         self.trace.iter_mut().for_each(|trace| trace.observe(&timed));
         self.timer.iter_mut().for_each(|timer| timer.observe(&timed.record));
-        if let Some(heap) = &mut self.heap {
-            match timed.record {
-                Record::Fork(task) if task.pid != task.ppid && !task.synthesized => {
-                    heap.forked(task.pid, task.ppid, timed.time);
-                }
-                Record::Comm(comm) if comm.exec => heap.execed(comm.pid, timed.time),
-                Record::Exit(task) => heap.exited(task.pid, task.tid, timed.time),
-                _ => {}
+        match (&timed.record, &mut self.heap) {
+            (Record::Fork(task), heap) if task.pid != task.ppid && !task.synthesized => {
+                self.binaries.forked(task.pid, task.ppid);
+                heap.iter_mut().for_each(|heap| heap.forked(task.pid, task.ppid, timed.time));
             }
+            (Record::Comm(comm), Some(heap)) if comm.exec => heap.execed(comm.pid, timed.time),
+            (Record::Exit(task), Some(heap)) => heap.exited(task.pid, task.tid, timed.time),
+            _ => {}
         }
         if let Record::Mmap(map) = timed.record
             && let Some(id) = self.binaries.identify(&map).filter(|_| map.build_id.is_none())
@@ -223,7 +224,8 @@ impl Stages {
         if !self.selection.admits_sample(sample) {
             return;
         }
-        let time = sample.time().unwrap_or(0);
+        let (pid, time) = (sample.pid().unwrap_or(0), sample.time().unwrap_or(0));
+        self.binaries.sampled(pid);
         if self.timer.is_some() {
             let (cpu, period) = (sample.cpu().unwrap_or(0), sample.period().unwrap_or(0));
             return Tick::from_sample(sample)
@@ -231,9 +233,7 @@ impl Stages {
                 .for_each(|it| self.tick(it, time, cpu, period));
         }
         if self.selection.admits_access(sample.data_src().unwrap_or(0)) {
-            if let (Some(heap), Some(pid), Some(address @ 1..)) =
-                (&mut self.heap, sample.pid(), sample.address())
-            {
+            if let (Some(heap), Some(address @ 1..)) = (&mut self.heap, sample.address()) {
                 heap.sampled(pid, time, address);
             }
             self.tally.samples += 1;

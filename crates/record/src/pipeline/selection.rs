@@ -11,6 +11,7 @@ use crate::target::Tasks;
 /// Follows the target's processes, and decides what belongs in the file.
 pub(crate) struct Selection {
     keep: Keep,
+    first: Option<u32>,
     /// The live threads of each process that is followed.
     family: FxHashMap<u32, FxHashSet<u32>>,
     /// The events see other processes too.
@@ -47,12 +48,18 @@ impl Selection {
         });
         Self {
             keep: plan.keep,
+            first: processes.first().copied(),
             family: processes.iter().map(|&pid| (pid, FxHashSet::from_iter([pid]))).collect(),
             strangers,
             threads: (strangers && matches!(tasks, Tasks::Threads(_)))
                 .then(|| tasks.ids().to_vec()),
             doubles,
         }
+    }
+
+    /// The launched process, or the first attached one.
+    pub(super) fn first(&self) -> Option<u32> {
+        self.first
     }
 
     /// The target's processes that have not exited.

@@ -8,8 +8,6 @@ use perf_event_open_sys::bindings::PERF_AUX_FLAG_TRUNCATED;
 pub struct Tally {
     /// Samples, or SPE records, that were taken.
     pub samples: u64,
-    /// Those that are in the file: fewer only if writing failed.
-    pub written: u64,
     /// Records that the kernel dropped because a ring was full.
     pub lost: u64,
     /// Samples that the hardware dropped.

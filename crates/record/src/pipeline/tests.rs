@@ -123,7 +123,7 @@ fn record_spe() -> NamedTempFile {
         pipeline.end_round();
     }
     let (tally, finished) = pipeline.finish(false, |note| panic!("{note}"));
-    assert_eq!((tally.written, finished.ok()), (2, Some(())));
+    assert_eq!((tally.samples, finished.ok()), (2, Some(())));
     file
 }
 
@@ -141,11 +141,11 @@ fn spe_packets_are_stored_after_their_clock_and_description() {
 
 #[test]
 #[ignore = "needs PERF_6_12"]
-fn perf_decodes_spe_packets_with_their_threads() {
+fn perf_decodes_spe_packets_in_the_targets_address_space() {
     let file = record_spe();
     let mut perf = Command::new(std::env::var_os("PERF_6_12").expect("set PERF_6_12"));
     perf.args(["script", "--itrace=M", "-F", "tid,addr,weight", "-i"]).arg(file.path());
     let printed = perf.output().unwrap();
     let words: Vec<_> = str::from_utf8(&printed.stdout).unwrap().split_whitespace().collect();
-    assert_eq!(words, ["100", "a000", "40", "101", "b000", "200"], "{printed:?}");
+    assert_eq!(words, ["100", "a000", "40", "100", "b000", "200"], "{printed:?}");
 }

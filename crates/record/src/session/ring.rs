@@ -16,6 +16,8 @@ use crate::event::Event;
 /// One CPU's buffers.
 pub(super) struct Ring {
     pub cpu: u32,
+    /// It was over half full when it last had records, so the kernel may yet owe news of a loss.
+    pub crowded: bool,
     /// The control page, then the records.
     mapping: MmapRaw,
     page_size: usize,
@@ -35,8 +37,13 @@ impl Ring {
         let map =
             |offset, len: u64| MmapOptions::new().offset(offset).len(len as usize).map_raw(fd);
         let end = page_size + size;
-        let mut ring =
-            Self { cpu, mapping: map(0, end)?, page_size: page_size as usize, aux: None };
+        let mut ring = Self {
+            cpu,
+            crowded: false,
+            mapping: map(0, end)?,
+            page_size: page_size as usize,
+            aux: None,
+        };
         if aux_size > 0 {
             ring.control(offset_of!(Page, aux_offset)).store(end, Ordering::Relaxed);
             ring.control(offset_of!(Page, aux_size)).store(aux_size, Ordering::Release);
@@ -48,7 +55,11 @@ impl Ring {
     /// Moves every waiting record to the end of `out`.
     pub fn take_records(&mut self, out: &mut Vec<u8>) {
         let positions = (offset_of!(Page, data_head), offset_of!(Page, data_tail));
+        let before = out.len();
         self.take(&self.mapping, self.page_size, positions, out);
+        if out.len() > before {
+            self.crowded = out.len() - before > (self.mapping.len() - self.page_size) / 2;
+        }
     }
 
     /// Moves the waiting AUX data to the end of `out`, and returns its offset in the stream.
@@ -102,8 +113,13 @@ mod tests {
             memory[len - 16..].copy_from_slice(b"ghij......abcdef");
             MmapRaw::from(memory)
         };
-        let mut ring =
-            Ring { cpu: 0, mapping: area(4096 + 16), page_size: 4096, aux: Some(area(16)) };
+        let mut ring = Ring {
+            cpu: 0,
+            crowded: false,
+            mapping: area(4096 + 16),
+            page_size: 4096,
+            aux: Some(area(16)),
+        };
         for (field, position) in [
             (offset_of!(Page, data_tail), 26),
             (offset_of!(Page, data_head), 36),

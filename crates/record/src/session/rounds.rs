@@ -102,7 +102,10 @@ impl Rounds {
     pub fn finish(mut self, exited: bool, notify: impl FnMut(&str)) -> (Tally, io::Result<()>) {
         self.schedule.stop(&self.events);
         self.drain(u64::MAX);
-        self.pipeline.lost_in_all(self.events.lost());
+        // Linux 7.3 also counts as lost some timer ticks that never reached a ring.
+        if self.events.rings.iter().any(|ring| ring.crowded) {
+            self.pipeline.lost_in_all(self.events.lost());
+        }
         drop(self.events);
         self.pipeline.finish(exited, notify)
     }

@@ -37,7 +37,7 @@ pub struct Args {
     freq: Option<u64>,
 
     /// Events between two samples. For the timer, nanoseconds
-    #[arg(short, long, value_name = "PERIOD", value_parser = 1..i64::MAX)]
+    #[arg(short, long, value_name = "PERIOD", value_parser = 1..1_000_000_000_000)]
     count: Option<i64>,
 
     /// Which accesses to sample [default: load,store]

@@ -64,11 +64,10 @@ pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
         output::note(format_args!("the command {exit}"));
     }
     output::warn(&losses(&tally));
-    let samples = number::counted(tally.written, "sample");
     if let Some(failure) = failure {
-        bail!("{failure}\nThe file holds the first {samples}, and can be reported.");
+        bail!("{failure}\nThe samples up to then are in the file, and can be reported.");
     }
-    if tally.written > 0
+    if tally.samples > 0
         && path.is_file()
         && let Err(error) = keep_names(&path)
     {
@@ -77,6 +76,7 @@ pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
             path.display()
         )]);
     }
+    let samples = number::counted(tally.samples, "sample");
     output::note(format_args!("wrote {samples} from {} to {}", source.title(), path.display()));
     Ok(Some(Recorded { path, code: exit.map_or(0, Exit::code).into() }))
 }
