@@ -22,6 +22,7 @@ mod names;
 mod profile;
 mod query;
 mod report;
+mod stream;
 mod timeline;
 
 pub use findings::{Amount, Confidence, Fact, Finding, Kind, Site};
@@ -33,6 +34,7 @@ pub use query::{
     BadCondition, Condition, Cost, Key, Latencies, Measure, Query, Row, Table, UnknownKey, Value,
 };
 pub use report::{Counts, Layout, LayoutRow, Overview, Report, Summary};
+pub use stream::{Encoder, Numbers};
 
 /// Why there is no report.
 #[derive(Debug, thiserror::Error)]

@@ -1,11 +1,17 @@
 //! Standard output for results, and standard error for everything else.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Read, StdoutLock, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use linesight_present::{Format, text};
+use tempfile::NamedTempFile;
+
+const BUFFER: usize = 1 << 16;
 
 /// The `--format` flag of every command that prints a table.
 #[derive(clap::Args, Clone, Copy)]
@@ -27,7 +33,7 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 pub fn print(
     write: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>,
 ) -> anyhow::Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut out = BufWriter::with_capacity(BUFFER, io::stdout().lock());
     write(&mut out).and_then(|()| out.flush()).context("cannot write to standard output")
 }
 
@@ -47,4 +53,37 @@ pub fn note(message: impl Display) {
 /// Prints each warning as a [`note`].
 pub fn warn(warnings: &[String]) {
     warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+}
+
+/// Lets `write` fill the file at `path`, or standard output for `-`.
+///
+/// An earlier file is replaced only by a complete one, and never if it is a recording. The new
+/// file is private, like the recording whose addresses and names it repeats.
+pub fn save(
+    path: &Path,
+    write: impl FnOnce(&mut BufWriter<&File>) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let fill = |file: &File| {
+        let mut out = BufWriter::with_capacity(BUFFER, file);
+        write(&mut out)?;
+        anyhow::Ok(out.flush()?)
+    };
+    let save = || {
+        if path == "-" {
+            return fill(&io::stdout().as_fd().try_clone_to_owned()?.into());
+        }
+        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return fill(&File::options().write(true).open(path)?);
+        }
+        let mut magic = [0; 8];
+        let is_recording =
+            File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+                && matches!(&magic, b"PERFILE2" | b"2ELIFREP");
+        anyhow::ensure!(!is_recording, "it is a recording; choose another name");
+        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let file = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+        fill(file.as_file())?;
+        Ok(file.persist(target).map(drop)?)
+    };
+    save().with_context(|| format!("cannot write {}", path.display()))
 }

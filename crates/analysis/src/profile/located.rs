@@ -132,6 +132,18 @@ impl<'a> Located<'_, 'a> {
         }
     }
 
+    /// The cycles spent translating the address.
+    #[inline]
+    pub fn translation_latency(&self) -> Option<u16> {
+        let refill = || self.ibs_details()?.tlb_refill_latency;
+        self.sample.translation_latency.map(u16::from).or_else(refill)
+    }
+
+    /// The cycles that the whole instruction took.
+    pub fn instruction_latency(&self) -> Option<u16> {
+        Some(self.sample.record?.weight()?.instruction_latency).filter(|&cycles| cycles > 0)
+    }
+
     #[inline]
     pub fn page_size(&self) -> Option<u64> {
         let recorded = self.sample.record.and_then(|record| record.data_page_size());

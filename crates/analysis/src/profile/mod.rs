@@ -21,7 +21,7 @@ use linesight_perfdata::Recording;
 use linesight_perfdata::additions::machine::Machine as Noted;
 pub use located::Located;
 use machine::Machine;
-pub use sample::Sample;
+pub use sample::{Part, Sample};
 pub use sampling::{Sampling, Source};
 
 use crate::Error;
@@ -74,9 +74,18 @@ impl Profile {
         (!words.is_empty()).then(|| words.join(" "))
     }
 
-    /// What is wrong with the file, and which of the names asked for so far are missing.
-    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
-        let file = self.recording.warnings().iter().map(ToString::to_string);
-        file.chain(self.trace.iter().flat_map(spe::Trace::warnings)).chain(self.names.warnings())
+    /// What is wrong with the files, and which of the names asked for so far are missing.
+    pub fn warnings(profiles: &[Self]) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for profile in profiles {
+            let damage = profile.recording.warnings().iter().map(ToString::to_string);
+            let damage = damage.chain(profile.trace.iter().flat_map(spe::Trace::warnings));
+            for warning in damage.chain(profile.names.warnings()) {
+                if !warnings.contains(&warning) {
+                    warnings.push(warning);
+                }
+            }
+        }
+        warnings
     }
 }

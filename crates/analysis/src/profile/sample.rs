@@ -1,9 +1,9 @@
 //! One sample, the same from every vendor.
 
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::{NonZeroU16, NonZeroU32, NonZeroU64};
 
 use linesight_hardware::{Access, Repair};
-use linesight_perfdata::{self as perfdata, Chunk, CpuMode, Words};
+use linesight_perfdata::{self as perfdata, CONTEXT_MAX, Chunk, CpuMode, Words};
 
 use super::{Profile, spe};
 
@@ -22,10 +22,15 @@ pub struct Sample<'a> {
     pub period: u64,
     /// In cycles. Hardware writes 0 where it measured nothing.
     pub latency: Option<NonZeroU32>,
+    /// The parts of that which SPE spent waiting to issue, and on translation.
+    pub issue_latency: Option<NonZeroU16>,
+    pub translation_latency: Option<NonZeroU16>,
     pub access: Access,
     pub event: u16,
     /// The record that it came from. Samples decoded from a trace have none.
     pub record: Option<perfdata::Sample<'a>>,
+    /// The user frames, where the kernel sent them later in a record of their own.
+    pub deferred_frames: Words<'a>,
 }
 
 impl<'a> Sample<'a> {
@@ -40,8 +45,10 @@ impl<'a> Sample<'a> {
     }
 
     #[inline]
-    pub fn callchain(&self) -> Words<'a> {
-        self.record.map(|record| record.callchain()).unwrap_or_default()
+    pub fn callchain(&self) -> impl Iterator<Item = u64> + use<'a> {
+        let own = self.record.map(|record| record.callchain()).unwrap_or_default();
+        own.chain((!self.deferred_frames.is_empty()).then_some(CONTEXT_MAX))
+            .chain(self.deferred_frames)
     }
 }
 
@@ -60,19 +67,19 @@ impl Accesses {
 }
 
 /// Samples that can be read by themselves.
-pub(super) enum Part<'a> {
+pub enum Part<'a> {
     Records(&'a Chunk),
     Trace(spe::Buffer<'a>),
 }
 
 impl Profile {
-    pub(super) fn parts(&self) -> Vec<Part<'_>> {
+    pub(crate) fn parts(&self) -> Vec<Part<'_>> {
         let buffers = self.trace.iter().flat_map(|trace| trace.buffers(&self.recording));
         self.recording.chunks().iter().map(Part::Records).chain(buffers.map(Part::Trace)).collect()
     }
 
     #[inline]
-    pub(super) fn for_each_sample<'a>(
+    pub(crate) fn for_each_sample<'a>(
         &'a self,
         part: &Part<'a>,
         mut visit: impl FnMut(&Sample<'a>),
@@ -82,6 +89,7 @@ impl Profile {
             Part::Trace(buffer) => return buffer.for_each_sample(visit),
         };
         let mut accesses = Accesses([(0, usize::MAX, Access::default()); 64]);
+        let callchains = self.recording.callchains(chunk);
         for record in self.recording.samples(chunk) {
             let event = record.event();
             let decode = |word| accesses.decode(word, event, &self.machine.repairs);
@@ -97,9 +105,12 @@ impl Profile {
                 physical_address: record.physical_address().and_then(NonZeroU64::new),
                 period: record.period().unwrap_or(1).max(1),
                 latency: NonZeroU32::new(latency.try_into().unwrap_or(u32::MAX)),
+                issue_latency: None,
+                translation_latency: None,
                 access: record.data_src().map(decode).unwrap_or_default(),
                 event: event as u16,
                 record: Some(record),
+                deferred_frames: callchains.deferred_part(&record),
             });
         }
     }

@@ -3,7 +3,7 @@
 //! A packet has no process, and often no thread. Those are looked up by CPU and time, so each buffer
 //! decodes by itself, on any thread.
 
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::{NonZeroU16, NonZeroU32, NonZeroU64};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use linesight_hardware::{Family, spe};
@@ -125,9 +125,12 @@ impl<'a> Buffer<'a> {
                 physical_address: record.physical_address.and_then(NonZeroU64::new),
                 period: trace.period,
                 latency: record.total_latency.and_then(|cycles| NonZeroU32::new(cycles.into())),
+                issue_latency: record.issue_latency.and_then(NonZeroU16::new),
+                translation_latency: record.translation_latency.and_then(NonZeroU16::new),
                 access: record.access(family),
                 event: trace.event,
                 record: None,
+                deferred_frames: Default::default(),
             });
         }
         damage.store(records.damaged(), Ordering::Relaxed);

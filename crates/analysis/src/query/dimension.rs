@@ -94,6 +94,10 @@ impl Key {
         let (sample, machine) = (at.sample, &at.profile.machine);
         let rounded = |number: u64| number - number % self.step(at);
         match self {
+            Self::Latency => sample.latency.map(|cycles| cycles.get().into()),
+            Self::InstructionLatency => at.instruction_latency().map(u64::from),
+            Self::IssueLatency => sample.issue_latency.map(|cycles| cycles.get().into()),
+            Self::TranslationLatency => at.translation_latency().map(u64::from),
             Self::Width => at.width().map(u64::from),
             Self::Pid => sample.pid.map(u64::from),
             Self::Tid => sample.tid.map(u64::from),

@@ -61,11 +61,7 @@ impl Report {
             report.warnings.extend(query.conditions.iter().map(|c| alternatives(profiles, c)));
         }
         // Only now is it known which binaries were needed.
-        for warning in profiles.iter().flat_map(Profile::warnings) {
-            if !report.warnings.contains(&warning) {
-                report.warnings.push(warning);
-            }
-        }
+        report.warnings.extend(Profile::warnings(profiles));
         Ok(report)
     }
 

@@ -2,8 +2,10 @@
 
 mod decode;
 mod doctor;
+mod export;
 mod input;
 mod list;
+mod query;
 mod record;
 mod report;
 mod run;
@@ -24,6 +26,8 @@ pub enum Command {
     Stat(Box<stat::Args>),
     /// Show this machine's events, or what the generic ones mean on any CPU family
     List(list::Args),
+    /// Write samples for other programs: CSV, Parquet, pprof or folded stacks
+    Export(export::Args),
     /// Explain a data_src word, or the raw status that a CPU wrote
     Decode(decode::Args),
     /// Say what this machine can measure, and how to get more
@@ -34,6 +38,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(args) => run::run(*args),
+            Self::Export(args) => export::run(args),
             Self::Report(args) => report::run(args),
             Self::Record(command) => record::run(*command),
             Self::Stat(args) => stat::run(*args),

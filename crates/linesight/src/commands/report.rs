@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
-use linesight_analysis::{Condition, Key, Profile, Query, Report};
+use linesight_analysis::{Key, Profile, Query, Report};
 use linesight_present::{Format, report};
 
 use super::input::Input;
+use super::query::{Conditions, Keys};
 use crate::output::{self, FormatFlag};
 
 /// The rows of each table of the first screen, and of a table that `--sort` asks for.
@@ -25,26 +26,15 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct View {
     /// Print one table, grouped by these keys
-    #[arg(short, long, value_name = "KEYS", value_parser = keys)]
+    #[arg(short, long, value_name = "KEYS")]
     sort: Vec<Keys>,
-    /// Count only matching samples: KEY=VALUE or KEY!=VALUE, where * matches anything
-    #[arg(long = "where", value_name = "KEY=VALUE")]
-    conditions: Vec<Condition>,
+    #[command(flatten)]
+    conditions: Conditions,
     /// Keep the N costliest rows, or all for 0 [default: a screenful of text, all of JSON or CSV]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     #[command(flatten)]
     format: FormatFlag,
-}
-
-#[derive(Clone)]
-struct Keys(Vec<Key>);
-
-fn keys(list: &str) -> anyhow::Result<Keys> {
-    let words = list.split([',', ' ']).filter(|word| !word.is_empty());
-    let keys: Vec<Key> = words.map(str::parse).collect::<Result<_, _>>()?;
-    anyhow::ensure!(!keys.is_empty(), "name at least one key, such as object,function");
-    Ok(Keys(keys))
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -64,23 +54,18 @@ impl View {
     }
 
     fn query(&self) -> Query {
-        let mut sort = Vec::new();
-        for key in self.sort.iter().flat_map(|keys| &keys.0) {
-            if !sort.contains(key) {
-                sort.push(*key);
-            }
-        }
+        let sort = Keys::distinct(&self.sort);
         let top = self.top.unwrap_or(match self.format.format {
             Format::Text if sort.is_empty() => SUMMARY_ROWS,
             Format::Text if sort != [Key::Time] => TABLE_ROWS,
             _ => 0,
         });
-        Query { sort, conditions: self.conditions.clone(), top }
+        Query { sort, conditions: self.conditions.to_vec(), top }
     }
 }
 
 fn help() -> String {
-    let keys = Key::ALL.iter().map(|key| format!("  {key:17} {}\n", key.help()));
+    let keys = Key::ALL.iter().map(|key| format!("  {key:19} {}\n", key.help()));
     format!(
         "Keys:\n{}\nExamples:
   linesight report

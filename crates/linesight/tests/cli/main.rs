@@ -2,6 +2,7 @@
 
 mod built;
 mod decode;
+mod export;
 mod harness;
 mod heap;
 mod record;

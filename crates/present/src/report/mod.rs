@@ -11,6 +11,7 @@ use std::io::{self, Write};
 use linesight_analysis::Report;
 
 use crate::Format;
+pub(crate) use table::plain;
 
 /// Writes `report`. A text table fits `width`; the first screen always fits 100 columns.
 pub fn write(

@@ -68,6 +68,15 @@ fn label(value: &Value) -> String {
     }
 }
 
+/// A value for programs that read only text.
+pub fn plain(value: &Value) -> Option<String> {
+    match value {
+        Value::Unknown => None,
+        Value::Flag(flag) => Some(flag.to_string()),
+        _ => Some(value.to_string()),
+    }
+}
+
 /// The keys and costs of a JSON row, in the same order. What is unknown is empty.
 pub fn csv(table: &Table) -> Grid {
     fn optional(number: Option<impl ToString>) -> String {
@@ -76,11 +85,7 @@ pub fn csv(table: &Table) -> Grid {
     let numbers = ["samples", "latency", "share", "p50", "p99"].map(Column::number);
     let mut grid = Grid::new(table.keys.iter().map(|key| Column::text(key.name())).chain(numbers));
     for Row { values, cost, share, p50, p99, .. } in &table.rows {
-        let names = values.iter().map(|value| match value {
-            Value::Unknown => String::new(),
-            Value::Flag(flag) => flag.to_string(),
-            _ => value.to_string(),
-        });
+        let names = values.iter().map(|value| plain(value).unwrap_or_default());
         let (samples, latency) = (cost.samples.to_string(), optional(cost.latency()));
         grid.push(names.chain([
             samples,

@@ -1,0 +1,149 @@
+//! Every sample with its names, in file order and bounded memory, for exports.
+
+use std::sync::mpsc;
+use std::thread;
+
+use rustc_hash::FxHashMap;
+
+use crate::names::{Identity, extended};
+use crate::profile::Part;
+use crate::query::Filter;
+use crate::{Condition, Key, Profile, Value};
+
+/// Keys such as `address` have a value for nearly every sample, so old cells are forgotten.
+const REMEMBERED: usize = 1 << 18;
+
+/// A sample's numbers, as recorded.
+#[derive(Clone, Copy, Debug)]
+pub struct Numbers {
+    /// Nanoseconds on the recording's clock.
+    pub time: Option<u64>,
+    /// The process.
+    pub pid: Option<u32>,
+    /// The thread.
+    pub tid: Option<u32>,
+    /// The CPU.
+    pub cpu: Option<u32>,
+    /// The instruction's address.
+    pub ip: u64,
+    /// The data's address.
+    pub address: Option<u64>,
+    /// In cycles.
+    pub latency: Option<u32>,
+    /// The events that the sample stands for; for the timer, nanoseconds.
+    pub period: u64,
+    /// The kernel's `perf_mem_data_src` word.
+    pub data_src: u64,
+}
+
+/// Turns samples into batches of some format. It runs on several threads at once.
+pub trait Encoder: Sync {
+    /// A value in the form that rows need.
+    type Cell;
+    /// Some consecutive rows.
+    type Batch: Default + Send;
+
+    /// Called once for each distinct value, not for each sample.
+    fn cell(&self, value: &Value) -> Self::Cell;
+
+    /// Adds a row, whose `cells` are those of the stream's keys.
+    fn row<'c>(
+        &self,
+        batch: &mut Self::Batch,
+        numbers: &Numbers,
+        cells: impl Iterator<Item = &'c Self::Cell>,
+    ) where
+        Self::Cell: 'c;
+}
+
+impl Profile {
+    /// Encodes the samples that meet `conditions`, and hands each batch to `write` in file order.
+    pub fn stream<T: Encoder, E>(
+        &self,
+        keys: &[Key],
+        conditions: &[Condition],
+        encoder: &T,
+        mut write: impl FnMut(T::Batch) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let parts = &self.parts();
+        let workers = rayon::current_num_threads().min(parts.len());
+        thread::scope(|scope| {
+            // Workers take parts in turn and hold one batch each, which keeps order and bounds memory.
+            let start = |first: usize| {
+                let (sender, receiver) = mpsc::sync_channel(1);
+                scope.spawn(move || {
+                    let mut encode = self.part_encoder(keys, conditions, encoder);
+                    parts[first..]
+                        .iter()
+                        .step_by(workers)
+                        .try_for_each(|part| sender.send(encode(part)))
+                });
+                receiver
+            };
+            let receivers: Vec<_> = (0..workers).map(start).collect();
+            receivers
+                .iter()
+                .cycle()
+                .map_while(|receiver| receiver.recv().ok())
+                .try_for_each(&mut write)
+        })
+    }
+
+    fn part_encoder<'a, T: Encoder>(
+        &'a self,
+        keys: &[Key],
+        conditions: &[Condition],
+        encoder: &T,
+    ) -> impl FnMut(&Part<'a>) -> T::Batch {
+        let mut filter = Filter::new(conditions);
+        let mut known: Vec<FxHashMap<Identity, T::Cell>> =
+            keys.iter().map(|_| Default::default()).collect();
+        move |part| {
+            known.iter_mut().filter(|cells| cells.len() > REMEMBERED).for_each(FxHashMap::clear);
+            let mut batch = T::Batch::default();
+            self.for_each_sample(part, |sample| {
+                let at = self.locate(sample);
+                if !filter.passes(&at) {
+                    return;
+                }
+                let cells = keys.iter().zip(&mut known).map(|(key, cells)| {
+                    &*cells
+                        .entry(key.identity(&at))
+                        .or_insert_with(|| encoder.cell(&key.value(&at)))
+                });
+                let recorded = sample.record.and_then(|record| record.data_src());
+                let numbers = Numbers {
+                    time: sample.time,
+                    pid: sample.pid,
+                    tid: sample.tid,
+                    cpu: sample.cpu,
+                    ip: sample.ip,
+                    address: sample.address(),
+                    latency: sample.latency.map(u32::from),
+                    period: sample.period,
+                    data_src: recorded.unwrap_or_else(|| sample.access.to_data_src()),
+                };
+                encoder.row(&mut batch, &numbers, cells);
+            });
+            batch
+        }
+    }
+
+    /// The name of the machine that made the recording.
+    pub fn host(&self) -> Option<&str> {
+        self.recording.features().hostname.as_deref()
+    }
+
+    /// A number that tells this recording from others, whatever its file is called or how often
+    /// it is exported. It digests the host and the first and last samples.
+    pub fn id(&self) -> u64 {
+        let recording = &self.recording;
+        let ends = recording.chunks().first().into_iter().chain(recording.chunks().last());
+        let fields = ends.flat_map(|chunk| recording.samples(chunk)).flat_map(|sample| {
+            [sample.time(), sample.address(), sample.weight().map(|weight| weight.latency)]
+        });
+        let host = self.host().unwrap_or_default().bytes().map(u64::from);
+        let times = recording.side_band().take(64).map(|timed| timed.time);
+        host.chain(fields.flatten()).chain(times).map(Identity::from).fold(0, extended) as u64
+    }
+}

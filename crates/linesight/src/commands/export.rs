@@ -1,0 +1,83 @@
+//! `linesight export`
+
+use std::ffi::OsStr;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use linesight_analysis::{Key, Profile, Query, Report};
+use linesight_present::export::{self, Samples};
+
+use super::input::Input;
+use super::query::{Conditions, Keys};
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(after_long_help = "Examples:
+  linesight export -o samples.parquet
+  linesight export --format csv --with source --where level=RAM
+  linesight export --format pprof -o memory.pb.gz")]
+pub struct Args {
+    /// What to write [default: by the output's extension, else csv]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// More columns for CSV and Parquet: any keys of `report`
+    #[arg(long, value_name = "KEYS")]
+    with: Vec<Keys>,
+    #[command(flatten)]
+    conditions: Conditions,
+    #[command(flatten)]
+    input: Input,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// A line for each sample
+    Csv,
+    /// The same columns, typed
+    Parquet,
+    /// Costs by call stack, labelled by object, field and level
+    Pprof,
+    /// Costs by call stack, for flame graph tools
+    Folded,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let format = args.format.unwrap_or(match args.output.extension().and_then(OsStr::to_str) {
+        Some("parquet") => Format::Parquet,
+        Some("pprof" | "pb" | "gz") => Format::Pprof,
+        Some("folded") => Format::Folded,
+        _ => Format::Csv,
+    });
+    let is_binary = matches!(format, Format::Parquet | Format::Pprof);
+    let on_terminal = args.output.as_os_str() == "-" && io::stdout().is_terminal();
+    ensure!(!(is_binary && on_terminal), "this format is not text; name a file with -o");
+    let has_columns = matches!(format, Format::Csv | Format::Parquet);
+    ensure!(
+        has_columns || args.with.is_empty(),
+        "--with adds columns, which only csv and parquet have"
+    );
+
+    let (profiles, conditions) = (args.input.open()?, args.conditions.to_vec());
+    let samples = Samples::new(&profiles, &Keys::distinct(&args.with), &conditions);
+    let report = |keys: &[Key]| {
+        let query = Query { sort: keys.to_vec(), conditions: conditions.clone(), top: 0 };
+        Report::new(&profiles, &query).inspect(|report| output::warn(&report.warnings))
+    };
+    output::save(&args.output, |out| {
+        Ok(match format {
+            Format::Csv => samples.write_csv(out),
+            Format::Parquet => samples.write_parquet(out),
+            Format::Pprof => export::write_pprof(out, &report(export::PPROF_KEYS)?),
+            Format::Folded => export::write_folded(out, &report(export::FOLDED_KEYS)?),
+        }?)
+    })?;
+    if has_columns {
+        output::warn(&Profile::warnings(&profiles));
+    }
+    Ok(ExitCode::SUCCESS)
+}

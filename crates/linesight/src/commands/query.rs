@@ -1,0 +1,46 @@
+//! The flags that name keys and select samples.
+
+use std::str::FromStr;
+
+use linesight_analysis::{Condition, Key};
+
+/// One flag's list of keys, separated by commas or spaces.
+#[derive(Clone)]
+pub struct Keys(Vec<Key>);
+
+impl FromStr for Keys {
+    type Err = anyhow::Error;
+
+    fn from_str(list: &str) -> anyhow::Result<Self> {
+        let words = list.split([',', ' ']).filter(|word| !word.is_empty());
+        let keys: Vec<Key> = words.map(str::parse).collect::<Result<_, _>>()?;
+        anyhow::ensure!(!keys.is_empty(), "name at least one key, such as object,function");
+        Ok(Self(keys))
+    }
+}
+
+impl Keys {
+    /// The keys of a repeated flag in the order given, each once.
+    pub fn distinct(lists: &[Self]) -> Vec<Key> {
+        let mut keys = Vec::new();
+        for key in lists.iter().flat_map(|list| &list.0) {
+            if !keys.contains(key) {
+                keys.push(*key);
+            }
+        }
+        keys
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Conditions {
+    /// Count only matching samples: KEY=VALUE or KEY!=VALUE, where * matches anything
+    #[arg(long = "where", value_name = "KEY=VALUE")]
+    conditions: Vec<Condition>,
+}
+
+impl Conditions {
+    pub fn to_vec(&self) -> Vec<Condition> {
+        self.conditions.clone()
+    }
+}

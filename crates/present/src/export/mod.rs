@@ -1,0 +1,49 @@
+//! Samples for other programs: a row for each, or costs by call stack.
+
+mod columns;
+mod csv;
+mod folded;
+mod parquet;
+mod pprof;
+
+use std::io::{self, Write};
+
+use linesight_analysis::{Condition, Key, Profile};
+
+pub use folded::{FOLDED_KEYS, write_folded};
+pub use pprof::{PPROF_KEYS, write_pprof};
+
+/// The samples to export one by one.
+pub struct Samples<'a> {
+    profiles: &'a [Profile],
+    keys: Vec<Key>,
+    conditions: &'a [Condition],
+}
+
+impl<'a> Samples<'a> {
+    /// The samples of `profiles` that meet `conditions`, with the usual columns and then `more`.
+    pub fn new(profiles: &'a [Profile], more: &[Key], conditions: &'a [Condition]) -> Self {
+        let mut keys = columns::NAMES.to_vec();
+        for key in more {
+            if !keys.contains(key) && columns::NUMBERS.iter().all(|n| n.name != key.name()) {
+                keys.push(*key);
+            }
+        }
+        Self { profiles, keys, conditions }
+    }
+
+    /// Writes a header and a line for each sample.
+    pub fn write_csv(&self, out: &mut impl Write) -> io::Result<()> {
+        csv::write(out, self)
+    }
+
+    /// Writes the same columns, typed.
+    pub fn write_parquet(&self, out: &mut (impl Write + Send)) -> io::Result<()> {
+        Ok(parquet::write(out, self)?)
+    }
+
+    /// The titles of the columns that follow the numbers.
+    fn name_titles(&self) -> impl Iterator<Item = &'static str> {
+        self.keys.iter().map(|key| key.name()).chain(columns::ORIGIN)
+    }
+}
