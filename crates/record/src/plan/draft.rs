@@ -74,7 +74,11 @@ impl<'a> Draft<'a> {
             draft.sample(SampleType::PHYS_ADDR);
         }
         match request.rate {
-            Some(Rate::Period(period)) => draft.attr.sample_period = period,
+            Some(Rate::Period(period)) => {
+                draft.attr.sample_period = period;
+                // The attr has it. Asked for it in each sample, software events ignore it.
+                draft.attr.sample_type &= !SampleType::PERIOD.bits();
+            }
             Some(Rate::Frequency(frequency)) => draft.set_frequency(frequency),
             None => draft.set_frequency(DEFAULT_FREQUENCY.min(host.max_sample_rate)),
         }

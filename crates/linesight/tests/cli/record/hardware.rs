@@ -29,6 +29,16 @@ fn every_fault_is_recorded_once_with_each_flag() {
 }
 
 #[test]
+fn a_period_thins_the_samples_and_weighs_them() {
+    let (sandbox, _live) = (sandbox(), live());
+    on("loopback", sandbox.linesight("record -c 16 ./behave touch 1000")).succeed();
+    let (samples, expected) = (touches(&sandbox).len(), 1000 * PAGES / 16);
+    assert!(samples.abs_diff(expected) < expected / 4, "{samples}");
+    let recording = open(&sandbox);
+    assert!(recording.samples(&recording.chunks()[0]).all(|sample| sample.period() == Some(16)));
+}
+
+#[test]
 fn an_unprivileged_user_gets_all_but_the_privileged_fields() {
     let (sandbox, _live) = (sandbox(), live());
     let args = "record --source hardware -c 1 --phys-data ./behave touch";
