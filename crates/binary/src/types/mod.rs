@@ -12,6 +12,7 @@ mod infer;
 mod layout;
 mod memo;
 mod program;
+mod walk;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ pub use layout::{Field, Leaf, Repeat, Type};
 pub(crate) use program::Cache;
 use program::Program;
 use serde::{Deserialize, Serialize};
+pub use walk::{Step, Walk};
 
 use crate::{Binary, ElfAddress};
 

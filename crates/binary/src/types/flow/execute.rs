@@ -20,7 +20,7 @@ impl DataFlow {
     }
 
     /// Extensions and 32-bit arithmetic are taken as exact: an index that wraps is a bug.
-    fn sum(&self, registers: &Registers, sum: Sum) -> Option<Value> {
+    pub(super) fn sum(&self, registers: &Registers, sum: Sum) -> Option<Value> {
         let terms = sum.base.map(|base| (base, 1)).into_iter();
         let mut terms = terms.chain(sum.index.map(|index| (index.register, index.scale)));
         terms.try_fold(Value::constant(sum.displacement), |total, (register, scale)| {

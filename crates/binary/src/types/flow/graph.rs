@@ -77,6 +77,11 @@ impl Graph {
         first(addresses.start)..first(addresses.end)
     }
 
+    /// The block of the instruction `at`, if it is reachable.
+    pub fn block_of(&self, at: usize) -> Option<usize> {
+        self.block_of[at]
+    }
+
     /// Whether `address` is outside the function.
     pub fn leaves(&self, address: u64) -> bool {
         position(&self.instructions, address).is_none()

@@ -17,12 +17,14 @@ mod execute;
 mod graph;
 mod linear;
 mod merge;
+mod steps;
 
 use std::collections::BTreeMap;
 
 pub use graph::Graph;
 pub use linear::Linear;
 use rustc_hash::FxHashMap;
+pub use steps::{Change, Loop};
 
 use crate::instructions::{Architecture, Register};
 
