@@ -17,6 +17,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod diff;
 mod findings;
 mod names;
 mod profile;
@@ -48,4 +49,7 @@ pub enum Error {
     /// Costs from different kinds of sampling have different meanings.
     #[error("{0} and {1} samples measure different things; report each kind by itself")]
     MixedSources(Source, Source),
+    /// Two recordings sampled different things, so neither is a yardstick for the other.
+    #[error("cannot compare {0} with {1}; record both in the same way")]
+    Incomparable(String, String),
 }

@@ -4,6 +4,7 @@
 //! anyone may have written, so each format keeps them as plain text.
 
 pub mod decode;
+pub mod diff;
 pub mod export;
 mod grid;
 pub mod json;

@@ -7,7 +7,7 @@ use std::hash::Hash;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use linesight_binary::types::{Allocation, Type, TypedAccess};
+use linesight_binary::types::{Allocation, Type, TypedAccess, Walk};
 use linesight_binary::{ElfAddress, Frame, Symbol, SymbolTable};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,7 @@ pub struct Answers {
     pub instructions: Memo<u64, Option<String>>,
     #[serde(with = "by_type")]
     pub accesses: Memo<u64, Option<TypedAccess>>,
+    pub walks: Memo<u64, Option<Walk>>,
     pub allocations: Memo<Vec<ElfAddress>, Option<Allocation>>,
     pub variable_types: Memo<u64, Option<Arc<Type>>>,
     pub thread_local_types: Memo<u64, Option<Arc<Type>>>,

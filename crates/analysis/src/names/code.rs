@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use linesight_binary::types::TypedAccess;
+use linesight_binary::types::{TypedAccess, Walk};
 use linesight_binary::{Frame, Language, Symbol, demangle};
 
 use super::module::Table;
@@ -63,6 +63,11 @@ impl<'a> Code<'a> {
 
     pub(super) fn typed_access(self) -> Option<TypedAccess> {
         self.module.typed_access(self.address)
+    }
+
+    /// How the instruction moves through its data.
+    pub fn walk(self) -> Option<Walk> {
+        self.module.walk(self.address)
     }
 
     /// The type and field that the instruction touches, whatever its address.

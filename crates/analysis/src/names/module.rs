@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use linesight_binary::types::{Allocation, Type, TypedAccess};
+use linesight_binary::types::{Allocation, Type, TypedAccess, Walk};
 use linesight_binary::{
     Binary, ElfAddress, FileOffset, Finder, Frame, Segment, Symbol, SymbolTable, Unavailable,
 };
@@ -158,6 +158,10 @@ impl Module {
 
     pub fn typed_access(&self, address: u64) -> Option<TypedAccess> {
         self.ask_at(|all| &all.accesses, address, Binary::typed_access)
+    }
+
+    pub fn walk(&self, address: u64) -> Option<Walk> {
+        self.ask_at(|all| &all.walks, address, Binary::walk)
     }
 
     pub fn allocation(&self, return_addresses: Vec<ElfAddress>) -> Option<Allocation> {

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Fold, Located, Profile};
-use crate::Error;
 use crate::names::{Code, Identity, Moment, Names};
+use crate::{Error, Query, Report};
 
 /// The instructions that a query could ask about. Finding them also looks up each variable.
 #[derive(Default)]
@@ -57,6 +57,8 @@ impl Profile {
             .callers
             .par_iter()
             .for_each(|(_, code)| _ = (code.function_identity(), code.frames()));
+        // Findings read the loops of a few instructions, and only they know which.
+        Report::new(std::slice::from_ref(self), &Query { top: 1, ..Query::default() })?;
         if let Some(payload) = self.names.save().map_err(linesight_perfdata::Error::from)? {
             linesight_perfdata::append(path, Kind::Names, Kind::Names.version(), &payload)?;
         }

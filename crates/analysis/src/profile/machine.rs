@@ -1,5 +1,7 @@
 //! The machine that made a recording. Nothing here comes from the machine that analyses it.
 
+use std::ops::RangeInclusive;
+
 use linesight_hardware::{Family, Repair};
 use linesight_perfdata::additions::machine::Machine as Noted;
 use linesight_perfdata::{Event, MemoryTopology, Recording, cpu_list};
@@ -9,12 +11,16 @@ use super::sampling::is_hardware;
 /// The sizes on nearly every machine, for recordings that do not say.
 const USUAL_LINE_SIZE: u64 = 64;
 const USUAL_PAGE_SIZE: u64 = 4096;
+/// Caches may be larger in all, but one core seldom keeps more than 32 MiB at a cache's speed.
+const LARGE_DATA: RangeInclusive<u64> = 8 << 20..=32 << 20;
 /// The most CPUs that Linux can be built for.
 const MOST_CPUS: u32 = 8192;
 
 pub struct Machine {
     pub line_size: u64,
     pub page_size: u64,
+    pub largest_cache: Option<u64>,
+    pub nodes_without_cpus: Vec<u32>,
     /// How to read each event's data sources.
     pub repairs: Vec<Repair>,
     cpu_nodes: Vec<Option<u32>>,
@@ -49,13 +55,25 @@ impl Machine {
                 cpu_nodes[cpu as usize] = Some(node.id);
             }
         }
+        let cache_sizes = features.caches.iter().filter_map(|cache| {
+            cache.size.trim().strip_suffix('K')?.parse::<u64>().ok()?.checked_mul(1024)
+        });
+        let without_cpus =
+            features.numa_nodes.iter().filter(|node| cpu_list(&node.cpus).next().is_none());
         Self {
+            largest_cache: cache_sizes.max(),
+            nodes_without_cpus: without_cpus.map(|node| node.id).collect(),
             line_size: line_sizes.find(|size| size.is_power_of_two()).unwrap_or(USUAL_LINE_SIZE),
             page_size: page_size.unwrap_or(USUAL_PAGE_SIZE),
             repairs: recording.events().iter().map(repair).collect(),
             cpu_nodes,
             memory: features.memory_topology.clone(),
         }
+    }
+
+    /// The size from which data no longer fits in a cache.
+    pub fn large(&self) -> u64 {
+        self.largest_cache.unwrap_or(u64::MAX).clamp(*LARGE_DATA.start(), *LARGE_DATA.end())
     }
 
     #[inline]

@@ -8,12 +8,13 @@ mod summary;
 use census::Census;
 pub use census::Counts;
 pub use layout::{Layout, LayoutRow};
+use overview::ENOUGH_ACCESSES;
 pub use overview::Overview;
 pub use summary::Summary;
 
 use crate::profile::{Fold, Selected};
 use crate::query::{Condition, Groups, Tally};
-use crate::{Cost, Error, Key, Measure, Profile, Query, Table};
+use crate::{Cost, Error, Finding, Key, Measure, Profile, Query, Table};
 
 /// The answer to a [`Query`].
 #[derive(Clone, Debug)]
@@ -30,6 +31,10 @@ pub struct Report {
     pub summary: Option<Summary>,
     /// The struct that a table by field alone is about, if there is just one.
     pub layout: Option<Layout>,
+    /// The problems found, worst first. A query for one table looks for none.
+    pub findings: Vec<Finding>,
+    /// Whether there are samples enough for the lack of a finding to mean something.
+    pub enough_evidence: bool,
     /// What is missing or doubtful, each with its cause.
     pub warnings: Vec<String>,
 }
@@ -48,6 +53,7 @@ impl Report {
             let passes = passes(profiles, query, summary::start);
             let mut report = Self::of(&passes, summary::by_data(&passes, &[Key::Object]), query)?;
             report.summary = Some(Summary::new(&passes, &report.total, report.measure, query.top));
+            report.findings = summary::findings(&passes, query, &report.total, report.measure);
             report
         } else {
             let passes = passes(profiles, query, |profile| Groups::new(profile, &query.sort));
@@ -76,7 +82,19 @@ impl Report {
         let measure = Measure::of(source, &total);
         let table = tally.table(&total, measure, query.top);
         let warnings = recording.warnings().collect();
-        Ok(Self { recording, measure, total, table, summary: None, layout: None, warnings })
+        let enough_evidence = recording.has_enough_evidence() && total.samples >= ENOUGH_ACCESSES;
+        let (summary, layout, findings) = Default::default();
+        Ok(Self {
+            recording,
+            measure,
+            total,
+            table,
+            summary,
+            layout,
+            findings,
+            enough_evidence,
+            warnings,
+        })
     }
 }
 

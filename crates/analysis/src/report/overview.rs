@@ -6,7 +6,7 @@ use super::census::{Census, Counts};
 use crate::{Profile, Sampling};
 
 /// With fewer accesses than this, shares are uncertain by ten points or more.
-const ENOUGH_ACCESSES: u64 = 100;
+pub const ENOUGH_ACCESSES: u64 = 100;
 
 /// The facts of a recording, or of several taken together.
 #[derive(Clone, Debug)]
@@ -55,8 +55,20 @@ impl Overview {
         self
     }
 
+    /// The samples that shares rest on.
+    fn evidence(&self) -> u64 {
+        match self.counts.with_latency {
+            0 => self.counts.accesses,
+            with_latency => with_latency,
+        }
+    }
+
+    pub(super) fn has_enough_evidence(&self) -> bool {
+        self.evidence() >= ENOUGH_ACCESSES
+    }
+
     pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
-        let Counts { samples, accesses, with_latency, .. } = self.counts;
+        let Counts { samples, with_latency, .. } = self.counts;
         let scarcity = if samples == 0 {
             Some("the recording has no samples; record a program that runs for longer".into())
         } else if !self.sampling.has_accesses {
@@ -66,11 +78,10 @@ impl Overview {
                     .into(),
             )
         } else {
-            let (evidence, kind) = match with_latency {
-                0 => (accesses, "are memory accesses"),
-                _ => (with_latency, "have a measured latency"),
-            };
-            (evidence < ENOUGH_ACCESSES).then(|| {
+            let evidence = self.evidence();
+            let kind =
+                if with_latency == 0 { "are memory accesses" } else { "have a measured latency" };
+            (!self.has_enough_evidence()).then(|| {
                 format!(
                     "too little evidence: only {evidence} of the samples {kind}. Record for \
                      longer, or more often with -F"

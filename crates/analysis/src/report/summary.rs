@@ -1,8 +1,9 @@
 //! The tables of the first screen.
 
 use super::{Pass, merged};
+use crate::findings::{self, Survey};
 use crate::query::{Condition, Groups, Key, Measure, Row, Table, Tally, Value};
-use crate::{Cost, Profile, SourceLine};
+use crate::{Cost, Finding, Profile, Query, SourceLine};
 
 /// Where the cost went, seen from the memory, the data and the code.
 #[derive(Clone, Debug)]
@@ -18,11 +19,11 @@ pub struct Summary {
 }
 
 /// The summary's keys fall into two sets, because their product would have far more groups.
-pub type Parts<'a> = (Groups<'a>, Groups<'a>);
+pub type Parts<'a> = (Groups<'a>, (Groups<'a>, Survey<'a>));
 
 pub fn start(profile: &Profile) -> Parts<'_> {
     let data = Groups::new(profile, &[Key::Op, Key::Level, Key::Object]);
-    (data, Groups::new(profile, &[Key::Instruction]))
+    (data, (Groups::new(profile, &[Key::Instruction]), Survey::default()))
 }
 
 const FUNCTION: [Key; 2] = [Key::Function, Key::Dso];
@@ -34,7 +35,19 @@ pub fn by_data(passes: &[Pass<Parts>], keys: &[Key]) -> Tally {
 }
 
 fn by_code(passes: &[Pass<Parts>], keys: &[Key], conditions: &[Condition]) -> Tally {
-    merged(keys, passes.iter().map(|pass| pass.fold.1.tally(keys, conditions)))
+    merged(keys, passes.iter().map(|pass| pass.fold.1.0.tally(keys, conditions)))
+}
+
+pub fn findings(
+    passes: &[Pass<Parts>],
+    query: &Query,
+    total: &Cost,
+    measure: Measure,
+) -> Vec<Finding> {
+    let found = passes.iter().flat_map(|Pass { profile, overview, fold: (_, (_, survey)) }| {
+        survey.findings(profile, &query.conditions, &overview.counts, measure)
+    });
+    findings::ranked(found.collect(), total, measure)
 }
 
 impl Summary {

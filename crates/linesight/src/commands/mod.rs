@@ -1,6 +1,7 @@
 //! One file per command, each with its `Args` and a `run`.
 
 mod decode;
+mod diff;
 mod doctor;
 mod export;
 mod input;
@@ -20,6 +21,8 @@ pub enum Command {
     Run(Box<run::Args>),
     /// Show which data a recorded program waited on
     Report(report::Args),
+    /// Show what a change did, by finding, object and field
+    Diff(diff::Args),
     /// Sample the memory accesses of a command, a running process or whole CPUs
     Record(Box<record::Command>),
     /// Count events, with the flags of `perf stat`, and say what they really count
@@ -40,6 +43,7 @@ impl Command {
             Self::Run(args) => run::run(*args),
             Self::Export(args) => export::run(args),
             Self::Report(args) => report::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Record(command) => record::run(*command),
             Self::Stat(args) => stat::run(*args),
             Self::List(args) => list::run(args),

@@ -10,11 +10,9 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let summary = report.summary.as_ref();
     let members = Members {
         recording: recording(&report.recording),
-        share_of: match report.measure {
-            Measure::Latency => "latency",
-            Measure::Time => "time",
-            Measure::Events => "events",
-        },
+        share_of: share_of(report.measure),
+        findings: summary.map(|_| report.findings.iter().map(super::findings::json).collect()),
+        enough_evidence: report.enough_evidence,
         rows: Rows(&report.table),
         omitted_rows: report.table.omitted,
         layout: report.layout.as_ref().map(super::layout::json),
@@ -29,6 +27,9 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
 struct Members<'a> {
     recording: serde_json::Value,
     share_of: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    findings: Option<Vec<serde_json::Value>>,
+    enough_evidence: bool,
     rows: Rows<'a>,
     omitted_rows: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,7 +42,15 @@ struct Members<'a> {
     named: Option<f64>,
 }
 
-fn recording(overview: &Overview) -> serde_json::Value {
+pub fn share_of(measure: Measure) -> &'static str {
+    match measure {
+        Measure::Latency => "latency",
+        Measure::Time => "time",
+        Measure::Events => "events",
+    }
+}
+
+pub fn recording(overview: &Overview) -> serde_json::Value {
     let Overview { sampling, counts, .. } = overview;
     let timed = |count: u64| sampling.source.measures_time().then_some(count);
     json!({

@@ -1,7 +1,8 @@
 //! `linesight report` as text, JSON and CSV.
 
-mod heading;
-mod json;
+pub mod findings;
+pub(crate) mod heading;
+pub(crate) mod json;
 mod layout;
 mod screen;
 mod table;

@@ -16,6 +16,9 @@ pub fn write(out: &mut impl Write, report: &Report, summary: &Summary) -> io::Re
     if report.total.samples == 0 {
         return Ok(());
     }
+    if report.recording.sampling.has_accesses {
+        super::findings::write(out, report)?;
+    }
     let metrics = match report.measure {
         Measure::Latency => vec![share(report.measure), SAMPLES, P50, P99],
         measure => table::metrics(measure),
