@@ -13,6 +13,7 @@ pub mod number;
 pub mod report;
 pub mod stat;
 pub mod text;
+pub mod tui;
 
 pub use grid::{Column, Grid};
 

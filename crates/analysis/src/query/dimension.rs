@@ -21,7 +21,7 @@ impl Key {
             Self::Lock => access.locked.map(Identity::from),
             Self::Blocked => access.blocked.map(|blocked| blocked.code().into()),
             Self::Function => at.code().map(Code::function_identity),
-            Self::Source | Self::Instruction => at.code().map(Code::identity),
+            Self::Source | Self::Instruction | Self::Assembly => at.code().map(Code::identity),
             Self::Dso => at.code().map(|code| code.module.id.0.into()),
             Self::Stack => {
                 let frames = at.stack().map(|code| code.map_or(UNKNOWN, Code::function_identity));
@@ -54,6 +54,7 @@ impl Key {
             Self::Function => at.code().and_then(Code::function).map(Value::name),
             Self::Source => at.code().and_then(Code::source).map(Value::Source),
             Self::Instruction => at.code().map(|code| Value::name(code.label())),
+            Self::Assembly => at.code().and_then(Code::text).map(Value::name),
             Self::Dso => at.code().map(|code| Value::name(code.module.name())),
             Self::Stack => Some(stack(at)),
             Self::Comm => at.thread_name().cloned().map(Value::Name),

@@ -44,6 +44,7 @@ keys! {
     Function "function" | "sym" | "symbol" => "The function that made the access",
     Source "source" | "srcline" => "Your own line, past inlined library code",
     Instruction "instruction" | "ip" | "symoff" | "iaddr" => "The instruction, within its function",
+    Assembly "assembly" => "The instruction, in assembly language",
     Dso "dso" => "The binary that made the access",
     Stack "stack" | "callchain" => "The call stack, in recordings made with -g",
     Pid "pid" | "tgid" => "The process",
@@ -73,6 +74,15 @@ impl Key {
     /// The name in flags, JSON and CSV.
     pub fn name(self) -> &'static str {
         self.spellings()[0]
+    }
+
+    /// The keys in `list`, which commas or spaces separate. There must be at least one.
+    pub fn list(list: &str) -> Result<Vec<Self>, UnknownKey> {
+        let words = list.trim_matches([',', ' ']).split([',', ' ']).enumerate();
+        words
+            .filter(|(at, word)| *at == 0 || !word.is_empty())
+            .map(|(_, word)| word.parse())
+            .collect()
     }
 
     /// Whether a table that starts with this key reads best in the key's own order.

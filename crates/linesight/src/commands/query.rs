@@ -2,20 +2,17 @@
 
 use std::str::FromStr;
 
-use linesight_analysis::{Condition, Key};
+use linesight_analysis::{Condition, Key, UnknownKey};
 
 /// One flag's list of keys, separated by commas or spaces.
 #[derive(Clone)]
 pub struct Keys(Vec<Key>);
 
 impl FromStr for Keys {
-    type Err = anyhow::Error;
+    type Err = UnknownKey;
 
-    fn from_str(list: &str) -> anyhow::Result<Self> {
-        let words = list.split([',', ' ']).filter(|word| !word.is_empty());
-        let keys: Vec<Key> = words.map(str::parse).collect::<Result<_, _>>()?;
-        anyhow::ensure!(!keys.is_empty(), "name at least one key, such as object,function");
-        Ok(Self(keys))
+    fn from_str(list: &str) -> Result<Self, UnknownKey> {
+        Key::list(list).map(Self)
     }
 }
 

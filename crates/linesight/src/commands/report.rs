@@ -1,9 +1,10 @@
 //! `linesight report`
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use linesight_analysis::{Key, Profile, Query, Report};
-use linesight_present::{Format, report};
+use linesight_present::{Format, report, tui};
 
 use super::input::Input;
 use super::query::{Conditions, Keys};
@@ -35,6 +36,9 @@ pub struct View {
     top: Option<usize>,
     #[command(flatten)]
     format: FormatFlag,
+    /// Browse the report in the terminal
+    #[arg(long, conflicts_with_all = ["format", "top"])]
+    tui: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -48,6 +52,13 @@ impl View {
     }
 
     pub fn show(&self, profiles: &[Profile]) -> anyhow::Result<()> {
+        if self.tui {
+            anyhow::ensure!(
+                io::stdout().is_terminal(),
+                "--tui needs a terminal; leave it out to print the report"
+            );
+            return Ok(tui::browse(profiles, self.query())?);
+        }
         let report = Report::new(profiles, &self.query())?;
         output::warn(&report.warnings);
         output::print(|out| report::write(out, &report, self.format.format, output::width()))

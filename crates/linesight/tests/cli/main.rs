@@ -11,3 +11,4 @@ mod report;
 mod spe;
 mod stat;
 mod timer;
+mod tui;

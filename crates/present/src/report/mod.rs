@@ -5,7 +5,7 @@ pub(crate) mod heading;
 pub(crate) mod json;
 mod layout;
 mod screen;
-mod table;
+pub(crate) mod table;
 
 use std::io::{self, Write};
 

@@ -55,13 +55,22 @@ pub fn grid<'a>(
 }
 
 pub fn text(table: &Table, measure: Measure) -> Grid {
+    text_of(&table.rows, table, measure)
+}
+
+/// Some of the `rows` of `table`.
+pub fn text_of<'a>(
+    rows: impl IntoIterator<Item = &'a Row>,
+    table: &Table,
+    measure: Measure,
+) -> Grid {
     let titles: Vec<_> = table.keys.iter().copied().map(Key::name).collect();
     let metrics: Vec<_> = metrics(measure).into_iter().chain(extents(table)).collect();
-    grid(&table.rows, &metrics, &titles, |row| row.values.iter().map(label).collect())
+    grid(rows, &metrics, &titles, |row| row.values.iter().map(label).collect())
 }
 
 /// A stack reads from the access outwards, as in a debugger.
-fn label(value: &Value) -> String {
+pub fn label(value: &Value) -> String {
     match value {
         Value::Stack(frames) => frames.iter().rev().map(|f| &**f).collect::<Vec<_>>().join(" < "),
         _ => value.to_string(),

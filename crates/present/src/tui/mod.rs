@@ -1,0 +1,65 @@
+//! The terminal browser: a stack of pages, each the report of one query.
+
+mod browser;
+mod draw;
+mod page;
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use browser::Browser;
+use linesight_analysis::{Profile, Query, Report};
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, Event, KeyEventKind};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+/// How long a finished query or a signal may go unnoticed.
+const TICK: Duration = Duration::from_millis(40);
+
+/// A query, with where its answer goes. The page that asked may be gone by then.
+type Request = (Query, mpsc::Sender<page::Answer>);
+
+/// Browses `profiles` from the report of `query` until the user quits or a signal ends it.
+pub fn browse(profiles: &[Profile], query: Query) -> io::Result<()> {
+    let stopped = Arc::new(AtomicBool::new(false));
+    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
+        signal_hook::flag::register(signal, stopped.clone())?;
+    }
+    let (requests, queue) = mpsc::channel::<Request>();
+    thread::scope(|scope| {
+        // Keys are handled while a query runs.
+        scope.spawn(move || {
+            for (query, answer) in queue {
+                let _ = answer.send(Report::new(profiles, &query));
+            }
+        });
+        // This also restores the terminal on a panic.
+        let mut terminal = ratatui::try_init()?;
+        let outcome = run(&mut terminal, Browser::new(query, requests), &stopped);
+        ratatui::try_restore().and(outcome)
+    })
+}
+
+fn run(
+    terminal: &mut DefaultTerminal,
+    mut browser: Browser,
+    stopped: &AtomicBool,
+) -> io::Result<()> {
+    let mut is_stale = true;
+    while !browser.is_done && !stopped.load(Ordering::Relaxed) {
+        if browser.page_mut().receive() || is_stale {
+            terminal.draw(|frame| draw::screen(frame, &mut browser))?;
+        }
+        is_stale = event::poll(TICK)?;
+        if is_stale
+            && let Event::Key(key) = event::read()?
+            && key.kind == KeyEventKind::Press
+        {
+            browser.press(key);
+        }
+    }
+    Ok(())
+}
