@@ -97,7 +97,8 @@ impl Bench {
         let has_writer = !answer.contains("writer named") || findings.iter().any(names_writer);
         let is_false =
             |it: &Value| is_confirmed(it) && !real.iter().any(|kind| it["kind"] == *kind);
-        let is_hit = is_right(findings) && has_writer && report["enough_evidence"] == true;
+        let is_hit =
+            is_right(findings) && has_writer && report["recording"]["samples"].as_u64() > Some(100);
         Ok((is_hit, findings.iter().any(is_false)))
     }
 

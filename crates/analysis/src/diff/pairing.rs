@@ -36,12 +36,13 @@ impl<'a> Name<'a> {
 }
 
 /// What two names may have in common, from the most to the least telling.
-const LIKENESSES: [for<'a> fn(&Name<'a>) -> Option<[&'a str; 3]>; 5] = [
+const LIKENESSES: [for<'a> fn(&Name<'a>) -> Option<[&'a str; 3]>; 6] = [
     |name| Some([name.variable.unwrap_or_default(), name.contents, name.file.unwrap_or_default()]),
     |name| Some([name.whole, "", ""]),
     |name| Some([name.variable?, name.file?, ""]),
     |name| Some([name.file?, name.position, ""]),
     |name| Some([name.contents, name.file?, ""]),
+    |name| Some([name.variable.unwrap_or_default(), name.contents, ""]),
 ];
 
 pub struct Pairing(FxHashMap<String, String>);
@@ -107,10 +108,18 @@ mod tests {
     }
 
     #[test]
-    fn a_new_neighbour_or_another_file_is_not_taken_for_it() {
+    fn a_file_can_be_renamed() {
+        assert_eq!(
+            later_names(["v: Node[] (old.c:9)"], &["v: Node[] (new.c:4)"]),
+            ["v: Node[] (new.c:4)"]
+        );
+    }
+
+    #[test]
+    fn a_new_neighbour_or_another_object_is_not_taken_for_it() {
         let earlier = ["Node (a.c:9)", "Edge (a.c:20)", "counters"];
         assert_eq!(
-            later_names(earlier, &["Node (a.c:5)", "Node (a.c:9)", "Edge (b.c:20)", "totals"]),
+            later_names(earlier, &["Node (a.c:5)", "Node (a.c:9)", "Path (b.c:20)", "totals"]),
             earlier
         );
     }

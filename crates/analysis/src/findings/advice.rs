@@ -9,8 +9,22 @@ use super::suspect::{Instruction, Suspect};
 use crate::names::Place;
 use crate::timeline::Region;
 
-pub const UNNAMED: &str = "This is all the memory that has no name. Start the program under \
+const UNNAMED: &str = "This is all the memory that has no name. Start the program under \
     `linesight record`, which tracks allocations, to see which data it is.";
+const ALLOCATOR: &str = "This memory lies between the live blocks, so it is likely the allocator's \
+    own. Allocate fewer and larger blocks, as from an arena, and free them together.";
+const NO_SOURCE: &str = "The code has no source lines; if it is yours, build it with -g. From \
+    outside it, make the data smaller, or ask for its items in the order in which they are stored.";
+
+/// Containers that allocate each element by itself, and what keeps them together instead.
+const NODE_CONTAINERS: [(&str, &str); 6] = [
+    ("std::unordered_", "an open-addressing table, such as `absl::flat_hash_map`"),
+    ("std::map<", "a B-tree, such as `absl::btree_map`, or a sorted `std::vector`"),
+    ("std::set<", "a B-tree, such as `absl::btree_set`, or a sorted `std::vector`"),
+    ("std::list<", "a `std::vector` or a `std::deque`"),
+    ("std::forward_list<", "a `std::vector`"),
+    ("LinkedList<", "a `Vec` or a `VecDeque`"),
+];
 
 /// The bytes in use, in words: `` `x` and `y` ``.
 fn used(usage: &Usage) -> String {
@@ -72,7 +86,22 @@ pub fn locality(
     usage: Option<&Usage>,
     footprint: u64,
 ) -> String {
-    let language = suspect.language();
+    let (place, language) = (suspect.place(), suspect.language());
+    if !place.is_named() {
+        let is_tracked = suspect.profile.names.has_heap() && place.region() == Region::Heap;
+        return if is_tracked { ALLOCATOR } else { UNNAMED }.into();
+    }
+    let name = place.object();
+    let contents = name.split_once(": ").map_or(&*name, |(_, contents)| contents);
+    if let Some((_, better)) = NODE_CONTAINERS.iter().find(|(start, _)| contents.starts_with(start))
+    {
+        return format!(
+            "Each element is a block of its own, reached through a pointer. Use {better}."
+        );
+    }
+    if first.at().code().is_some_and(|code| code.walk().is_some() && code.source().is_none()) {
+        return NO_SOURCE.into();
+    }
     let would_fit = |usage: &&Usage| {
         usage.is_sparse()
             && footprint / usage.size * usage.used() < suspect.profile.machine.large() / 2
@@ -98,8 +127,8 @@ pub fn locality(
                 .into()
         }
         (Step::Chained, _) => format!(
-            "Each address comes from the load before it, so the waits cannot overlap. Store the \
-             nodes in one {array} in the order of their visits, or follow several chains at once."
+            "Each address comes from the load before it, so the waits cannot overlap. Follow several \
+             chains at once, or keep what is visited together side by side in one {array}."
         ),
         (_, Some(usage)) => format!("{} Those would fit in a cache.", split(language, usage)),
         _ => format!(

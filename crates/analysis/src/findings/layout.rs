@@ -161,8 +161,7 @@ fn swept(suspect: &Suspect, usage: &Usage) -> Option<Finding> {
     let sweeps: Vec<_> = usage.readers.iter().copied().filter(sweeps).collect();
     let trail =
         suspect.trail.only(|point| sweeps.iter().any(|it| it.identity == point.instruction));
-    let span =
-        trail.span(line_size).min(suspect.lead.place.extent().map_or(u64::MAX, |it| it.size));
+    let span = suspect.bounded(trail.span(line_size));
     let cost = sum(sweeps.iter().map(|sweep| &sweep.cost));
 
     let (mut confidence, mut evidence) = if is_timed {

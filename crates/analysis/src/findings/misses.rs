@@ -45,8 +45,7 @@ fn walks(suspect: &Suspect) -> Fact {
 
 /// The bytes that the samples lie in.
 fn footprint(suspect: &Suspect) -> u64 {
-    let span = suspect.trail.span(suspect.profile.machine.line_size);
-    suspect.lead.place.extent().map_or(span, |extent| extent.size.min(span))
+    suspect.bounded(suspect.trail.span(suspect.profile.machine.line_size))
 }
 
 fn footprint_fact(suspect: &Suspect) -> Fact {
@@ -57,14 +56,10 @@ pub fn cache(suspect: &Suspect, usage: Option<&Usage>) -> Option<Finding> {
     let (cost, confidence) = missed(suspect)?;
     let mut evidence = vec![from_memory(suspect), footprint_fact(suspect)];
     evidence.extend((part(suspect, |it| it.walked) >= OFTEN_WALKED).then(|| walks(suspect)));
-    // A whole heap lumps unrelated data together.
-    let (confidence, advice) = match suspect.lead.place.is_named() {
-        true => {
-            let first = suspect.instructions.first()?;
-            (confidence, advice::locality(suspect, first, usage, footprint(suspect)))
-        }
-        false => (Confidence::Possible, advice::UNNAMED.into()),
-    };
+    // Memory without a name lumps unrelated data together.
+    let confidence = if suspect.lead.place.is_named() { confidence } else { Confidence::Possible };
+    let advice =
+        advice::locality(suspect, suspect.instructions.first()?, usage, footprint(suspect));
     let finding = suspect.finding((Kind::CacheMisses, confidence), cost, &suspect.instructions);
     Some(Finding { evidence, advice, ..finding })
 }

@@ -38,7 +38,10 @@ fn judge(suspect: &Suspect) -> Vec<Finding> {
     let remote = misses::remote(suspect);
     let is_explained = sparse.is_some() || remote.is_some();
     let cache = (!is_explained).then(|| misses::cache(suspect, usage)).flatten();
-    [sparse, remote, misses::tlb(suspect), cache].into_iter().flatten().collect()
+    let tlb = misses::tlb(suspect);
+    let cache =
+        cache.filter(|cache| tlb.as_ref().is_none_or(|tlb| cache.confidence >= tlb.confidence));
+    [sparse, remote, tlb, cache].into_iter().flatten().collect()
 }
 
 /// Joins the findings of several recordings, and puts the surest and costliest first.

@@ -8,7 +8,7 @@ use super::suspect::{Instruction, Suspect, sum};
 use super::{Amount, Confidence, Fact, Finding, Kind, advice};
 use crate::Cost;
 
-/// The part of all CPU time, and the samples, that confirm a finding from the timer.
+/// The part of user CPU time, and the samples, that confirm a finding from the timer.
 pub const TIME_SHARE: f64 = 0.1;
 pub const TIME_SAMPLES: u64 = 100;
 /// Prefetchers follow steps of up to about this many bytes.
@@ -53,11 +53,12 @@ impl<'s, 'a> Scatter<'s, 'a> {
             return None;
         }
         let estimate = cold.footprint(line_size);
-        let footprint =
-            suspect.lead.place.extent().map_or(estimate.size, |it| it.size.min(estimate.size));
+        let footprint = suspect.bounded(estimate.size);
         let cost = sum(instructions.iter().map(|instruction| &instruction.cost));
         let mut confidence = suspect.confidence(&cost, TIME_SHARE, TIME_SAMPLES)?;
-        if footprint < large || estimate.at_least < private_cache {
+        // Memory without a name lumps unrelated data together.
+        if footprint < large || estimate.at_least < private_cache || !suspect.lead.place.is_named()
+        {
             confidence = Confidence::Possible;
         }
         (footprint >= large / 4).then_some(Self { instructions, cost, footprint, confidence })
@@ -76,7 +77,7 @@ pub fn scattered(suspect: &Suspect, usage: Option<&Usage>) -> Option<Finding> {
         Some(Fact::new(
             "cpu_time",
             Amount::Share(suspect.weight(&scatter.cost)),
-            "of all CPU time",
+            "of user CPU time",
         )),
     ];
     let advice = advice::locality(suspect, scatter.instructions.first()?, usage, scatter.footprint);

@@ -261,6 +261,12 @@ impl Suspect<'_> {
         own.unwrap_or(self.lead.place)
     }
 
+    /// Bounds an `estimate` of the bytes in use by the object's size, which it becomes if near.
+    pub fn bounded(&self, estimate: u64) -> u64 {
+        let size = self.lead.place.extent().map(|extent| extent.size);
+        size.filter(|size| estimate >= size - size / 16).unwrap_or(estimate)
+    }
+
     pub fn language(&self) -> Language {
         self.place().language()
     }

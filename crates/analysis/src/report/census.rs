@@ -23,6 +23,11 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// Whether most accesses have no address, so that little can be said about data.
+    pub fn lacks_addresses(&self) -> bool {
+        self.with_address < self.accesses / 2
+    }
+
     pub(super) fn merge(&mut self, other: Self) {
         self.samples += other.samples;
         self.accesses += other.accesses;

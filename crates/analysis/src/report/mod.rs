@@ -82,7 +82,9 @@ impl Report {
         let measure = Measure::of(source, &total);
         let table = tally.table(&total, measure, query.top);
         let warnings = recording.warnings().collect();
-        let enough_evidence = recording.has_enough_evidence() && total.samples >= ENOUGH_ACCESSES;
+        let enough_evidence = recording.has_enough_evidence()
+            && !recording.counts.lacks_addresses()
+            && total.samples >= ENOUGH_ACCESSES;
         let (summary, layout, findings) = Default::default();
         Ok(Self {
             recording,

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::flow::{Change, DataFlow, Graph, Link, Loop, Surroundings, Value, argument_registers};
-use crate::instructions::Operation;
+use crate::instructions::{Flow, Operation};
 use crate::unwind::Extents;
 use crate::{Binary, ElfAddress};
 
@@ -65,6 +65,9 @@ impl Binary {
         let own = flow.address(at, access)?;
         let mut around = Loop::around(&flow, at);
         let step = match around.as_mut().map(|around| around.change(&own)) {
+            _ if flow.graph.instructions[at].flow == Flow::Repeat => {
+                Step::Fixed(access.width.max(1).into())
+            }
             None | Some(Change::Unknown | Change::By(0.0)) => Step::Unknown,
             Some(Change::By(bytes)) => Step::Fixed(bytes.abs().ceil().copysign(bytes) as i64),
             Some(Change::Steady) => Step::Steady,

@@ -2,7 +2,9 @@
 
 mod built;
 mod decode;
+mod diff;
 mod export;
+mod findings;
 mod harness;
 mod heap;
 mod record;

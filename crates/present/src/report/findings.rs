@@ -87,8 +87,13 @@ fn median(site: &Site) -> Option<u32> {
 
 /// What it means that a report has no findings.
 pub fn verdict(report: &Report) -> Option<String> {
-    let samples = counted(report.total.samples, "sample");
+    let (samples, counts) = (counted(report.total.samples, "sample"), report.recording.counts);
     report.findings.is_empty().then(|| match report.measure {
+        _ if counts.lacks_addresses() => format!(
+            "Too little evidence for findings: only {} of the accesses have a known address. The \
+             code that makes them is the best lead.",
+            percent(counts.with_address as f64 / counts.accesses as f64)
+        ),
         _ if !report.enough_evidence => format!(
             "Too little evidence for findings in {samples}. Give the program more work, or sample \
              more often with -F."

@@ -3,6 +3,7 @@
 mod accesses;
 mod allocations;
 mod layouts;
+mod walks;
 
 use std::sync::LazyLock;
 
