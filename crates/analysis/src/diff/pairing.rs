@@ -35,8 +35,11 @@ impl<'a> Name<'a> {
     }
 }
 
-/// What two names may have in common, from the most to the least telling.
-const LIKENESSES: [for<'a> fn(&Name<'a>) -> Option<[&'a str; 3]>; 6] = [
+/// What two names may have in common.
+type Likeness = for<'a> fn(&Name<'a>) -> Option<[&'a str; 3]>;
+
+/// From the most to the least telling.
+const LIKENESSES: [Likeness; 6] = [
     |name| Some([name.variable.unwrap_or_default(), name.contents, name.file.unwrap_or_default()]),
     |name| Some([name.whole, "", ""]),
     |name| Some([name.variable?, name.file?, ""]),

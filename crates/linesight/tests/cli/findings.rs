@@ -2,8 +2,9 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use linesight_binary::{Binary, ElfAddress};
 use linesight_hardware::{Access, Distance, Level, Op, Place, Snoop, Tlb};
-use linesight_perfdata::{Attr, MemoryNode, MemoryTopology, NumaNode, SampleFields};
+use linesight_perfdata::{Attr, MemoryNode, MemoryTopology, Mmap, NumaNode, Record, SampleFields};
 use serde_json::{Value, json};
 
 use crate::built::{Built, L1_LOAD, RAM_LOAD, REMOTE_HITM_LOAD, REMOTE_RAM_LOAD, access};
@@ -125,6 +126,66 @@ fn few_samples_are_no_clean_bill_of_health() {
     let text = sandbox.linesight("report").succeed().stdout;
     assert!(text.contains("Too little evidence") && !text.contains("No findings"), "{text}");
     assert_eq!(sandbox.linesight("report --format json").json()["enough_evidence"], false);
+}
+
+const RECORDS: &str = "
+    struct record { long key; char cold[184]; long value; char colder[56]; };
+    #define EACH(i) long sum = 0; for (unsigned long i = 0; i < n; i++)
+    #define ANY(i) (i * 0x9e3779b97f4a7c15u >> 44)
+    long sweep(struct record *all, unsigned long n) { EACH(i) sum += all[i].key; return sum; }
+    long probe(struct record *all, unsigned long n) { EACH(i) sum += all[ANY(i)].key; return sum; }
+    long visit(struct record *all, unsigned long n) {
+        EACH(i) sum += all[ANY(i)].key * all[ANY(i)].value;
+        return sum;
+    }
+    int main(void) {}";
+
+/// The findings when the access to `key` in `function` misses all over the table.
+fn missing_in(function: &str) -> Value {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("records.c"), RECORDS).unwrap();
+    let program = sandbox.compile(&sandbox.path("records.c"), "-fno-tree-vectorize");
+    let binary = Binary::open(&program).unwrap();
+    let symbol = binary.functions().iter().find(|symbol| symbol.name == function).unwrap();
+    let code = &binary.bytes_at(ElfAddress(symbol.start)).unwrap()[..symbol.size as usize];
+    let mut instructions = binary.architecture().unwrap().decode(code, symbol.start);
+    let is_key =
+        |address| binary.typed_access(ElfAddress(address)).is_some_and(|it| it.offset == 0);
+    let ip = instructions.find(|instruction| is_key(instruction.address)).unwrap().address;
+
+    let text = binary.segments().iter().find(|segment| segment.executable).unwrap();
+    let (start, len, offset) = (text.address.0, text.file_size, text.offset.0);
+    let path = program.as_os_str().as_encoded_bytes();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    built.record(Record::Mmap(Mmap {
+        pid: 1,
+        tid: 1,
+        start,
+        len,
+        offset,
+        path,
+        executable: true,
+        ..Mmap::default()
+    }));
+    built.map(1, TABLE, GIB, "/data/table");
+    for index in 0..500 {
+        built.sample(SampleFields { ip, ..access(1, scattered(index) & !255, RAM_LOAD, 300) });
+    }
+    built.finish();
+    sandbox.linesight("report --format json").json()["findings"].take()
+}
+
+#[test]
+fn the_loop_decides_whether_misses_come_from_the_layout() {
+    let sweep = missing_in("sweep");
+    assert_eq!(columns(&sweep, "kind fields"), json!([["sparse_layout", ["key"]]]));
+    assert_advises(&sweep[0], "8 bytes per record instead of 256");
+
+    assert_eq!(columns(&missing_in("probe"), "kind fields"), json!([["cache_misses", ["key"]]]));
+
+    let visit = missing_in("visit");
+    assert_eq!(columns(&visit, "kind fields"), json!([["sparse_layout", ["key", "value"]]]));
+    assert_advises(&visit[0], "Declare `key` and `value` together");
 }
 
 /// Records `command` with the timer, and reports after its program is gone.

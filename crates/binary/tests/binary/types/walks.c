@@ -1,4 +1,4 @@
-/* Each marked line has one kind of walk for the accesses that it makes. */
+/* Each marked line lists the walks of its accesses. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -44,29 +44,25 @@ uint64_t at_random(uint64_t *table, size_t mask, size_t n) {
 
 uint64_t indirect(uint64_t *table, uint32_t *indices, size_t n) {
     uint64_t sum = 0;
-    for (size_t i = 0; i < n; i++) {
-        uint32_t index = indices[i]; // Fixed(4)
-        sum += table[index]; // Loaded
-    }
+    for (size_t i = 0; i < n; i++)
+        sum += table[indices[i]]; // Fixed(4), Loaded
     return sum;
 }
 
 uint64_t chain(struct item *item) {
     uint64_t sum = 0;
     while (item) {
-        sum += item->key; // Chained
+        sum += item->value; // Chained
         item = item->next; // Chained
     }
     return sum;
 }
 
-uint64_t once(struct item *item) {
-    return item->value; // Unknown
-}
+uint64_t once(struct item *item) { return item->value; } // Unknown
 
 void passed(struct item *items, size_t n) {
     for (size_t i = 0; i < n; i++)
-        if (items[i].key) // Fixed(128), escapes
+        if (items[i].key) // Fixed(128) escapes
             consume(&items[i]);
 }
 

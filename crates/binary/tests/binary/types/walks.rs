@@ -21,27 +21,30 @@ fn walks(compiler: &str) -> Vec<(Walk, &'static str)> {
     marked.map(|(it, line)| (binary.walk(ElfAddress(it.address)).unwrap(), *line)).collect()
 }
 
-fn check(compiler: &str) {
+/// `hashed` is what the random walk is taken for.
+fn check(compiler: &str, hashed: &str) {
     let walks = walks(compiler);
-    for (walk, line) in &walks {
-        let found = format!("// {:?}{}", walk.step, if walk.escapes { ", escapes" } else { "" });
-        assert!(line.ends_with(&found), "{line}: {walk:?}");
+    for (line, marks) in SOURCE.1.lines().filter_map(|line| Some((line, line.split_once("// ")?.1)))
+    {
+        let found = walks.iter().filter(|(_, other)| *other == line).map(|(walk, _)| {
+            format!("{:?}{}", walk.step, if walk.escapes { " escapes" } else { "" })
+        });
+        let expected = marks.split(", ").map(|mark| mark.replace("Hashed", hashed));
+        assert_eq!(BTreeSet::from_iter(found), BTreeSet::from_iter(expected), "{compiler}: {line}");
     }
-    let lines: BTreeSet<_> = walks.iter().map(|(_, line)| line).collect();
-    assert_eq!(lines.len(), SOURCE.1.matches("// ").count());
-
     let (sweep, _) = walks.iter().find(|(_, line)| line.contains("items[i].value")).unwrap();
     assert_eq!(sweep.touched.iter().map(|(_, width)| width).sum::<u16>(), 16);
 }
 
 #[test]
 fn loops_show_their_steps_and_what_they_touch() {
-    check("cc");
+    check("cc", if cfg!(target_arch = "x86_64") { "Hashed" } else { "Unknown" });
 }
 
 #[test]
 #[ignore = "needs clang and gcc-aarch64-linux-gnu"]
 fn so_do_those_of_clang_and_of_aarch64() {
-    check("clang");
-    check("aarch64-linux-gnu-gcc");
+    check("clang", "Hashed");
+    // The model has no shifted operands, so this loop is left to the sampled addresses.
+    check("aarch64-linux-gnu-gcc", "Unknown");
 }
