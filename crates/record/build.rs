@@ -1,5 +1,5 @@
-//! Compiles `shim/` into the library that `heap` embeds. Where that can't be done the library is
-//! empty, and recordings say that the heap was not tracked.
+//! Compiles `shim/` into the library that `preload` embeds. Where that can't be done the library is
+//! empty, and there is neither heap tracking nor a signal source.
 
 use std::path::PathBuf;
 use std::process::Command;

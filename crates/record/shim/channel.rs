@@ -1,25 +1,24 @@
-//! The writing end of the channel to the recorder.
+//! The writing end of the channels to the recorder.
 
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16, AtomicU64};
 
-use crate::protocol::{self, CHUNK_WORDS, CHUNKS, Channel, HOLDER_SHIFT, Priority};
-use crate::protocol::{allocator, event};
-use crate::{next, system};
+use crate::protocol::{self, CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, Priority};
+use crate::protocol::{allocator, event, tick};
+use crate::{next, system, ticks};
 
 const ORDINARY_CHUNKS: usize = CHUNKS / 4 * 3;
 /// Stands for the id of a process whose samples carry another id.
 const FOREIGN: u64 = u64::MAX;
 
 static TRIED: AtomicBool = AtomicBool::new(false);
-static CHANNEL: AtomicPtr<Channel> = AtomicPtr::new(null_mut());
+static HEAP: AtomicPtr<Channel> = AtomicPtr::new(null_mut());
+static TICKS: AtomicPtr<Channel> = AtomicPtr::new(null_mut());
 /// The process's id, on a page that the kernel zeroes in the child of any kind of fork.
 static PID: AtomicPtr<AtomicU64> = AtomicPtr::new(null_mut());
-/// The chunk that each CPU last wrote to. Only a hint, so threads may migrate at any time.
-static CURRENT: [AtomicU16; 1024] = [const { AtomicU16::new(0) }; 1024];
 
-/// This process's way into the channel.
+/// This process's way into a channel.
 #[derive(Clone, Copy)]
 pub struct Writer {
     channel: &'static Channel,
@@ -27,18 +26,39 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// `None` if the process is not being recorded.
+    /// The heap's, or `None` if that is not being tracked.
     #[inline(always)]
     pub fn get() -> Option<Self> {
-        // SAFETY: the pointer is null or the attached segment, which is never detached.
-        let channel = unsafe { CHANNEL.load(Acquire).as_ref() }.or_else(connect_early)?;
-        // SAFETY: `connect` points `PID` at a lasting page before it publishes the channel.
+        Self::to(published(&HEAP).or_else(connect_early)?)
+    }
+
+    /// The signal source's, once connected.
+    pub fn for_ticks() -> Option<Self> {
+        Self::to(published(&TICKS)?)
+    }
+
+    #[inline(always)]
+    fn to(channel: &'static Channel) -> Option<Self> {
+        // SAFETY: `open` points `PID` at a lasting page before any channel is used.
         let cached = unsafe { &*PID.load(Relaxed) };
         let pid = match cached.load(Relaxed) {
             0 => identify(channel, cached),
             pid => pid,
         };
         (pid != FOREIGN).then_some(Self { channel, pid })
+    }
+
+    pub fn pid(self) -> u64 {
+        self.pid
+    }
+
+    pub fn settings(self) -> &'static tick::Settings {
+        &self.channel.settings
+    }
+
+    /// False once the recording is over.
+    pub fn is_open(self) -> bool {
+        self.channel.dropping_since[Priority::Essential as usize].load(Relaxed) != CLOSED
     }
 
     /// False while events of this priority are dropped, so that none need be prepared.
@@ -50,11 +70,24 @@ impl Writer {
     /// Writes an event, or returns false and leaves the recorder to learn of the loss.
     #[inline(always)]
     pub fn send(self, priority: Priority, kind: u8, arguments: &[u64]) -> bool {
+        self.send_all(priority, kind, arguments.len(), arguments.iter().copied())
+    }
+
+    /// The same, with `count` arguments that need not lie together.
+    #[inline(always)]
+    pub fn send_all(
+        self,
+        priority: Priority,
+        kind: u8,
+        count: usize,
+        arguments: impl Iterator<Item = u64>,
+    ) -> bool {
         if !self.accepts(priority) {
             return false;
         }
-        let words = arguments.len() + 2;
-        let hint = &CURRENT[system::sched_getcpu() as usize % CURRENT.len()];
+        let words = count + 2;
+        let hints = &self.channel.current;
+        let hint = &hints[system::sched_getcpu() as usize % hints.len()];
         let chunk = usize::from(hint.load(Relaxed)) % CHUNKS;
         let usual = self.lock(chunk, CHUNK_WORDS - words);
         let Some((chunk, length)) = usual.or_else(|| self.lock_another(priority, words, hint))
@@ -63,8 +96,8 @@ impl Writer {
         };
         let slots = &self.channel.chunks[chunk][length..length + words];
         slots[0].store(self.now(), Relaxed);
-        slots[1].store(u64::from(kind) | (arguments.len() as u64) << 8 | self.pid << 32, Relaxed);
-        for (slot, &argument) in slots[2..].iter().zip(arguments) {
+        slots[1].store(u64::from(kind) | (count as u64) << 8 | self.pid << 32, Relaxed);
+        for (slot, argument) in slots[2..].iter().zip(arguments) {
             slot.store(argument, Relaxed);
         }
         self.channel.states[chunk].0.store((length + words) as u64, Release);
@@ -104,12 +137,18 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn now(self) -> u64 {
+    pub fn now(self) -> u64 {
         match self.channel.uses_counter.load(Relaxed) {
             0 => system::monotonic(),
             _ => protocol::counter(),
         }
     }
+}
+
+#[inline(always)]
+fn published(channel: &AtomicPtr<Channel>) -> Option<&'static Channel> {
+    // SAFETY: the pointer is null or an attached segment, which is never detached.
+    unsafe { channel.load(Acquire).as_ref() }
 }
 
 #[cold]
@@ -128,28 +167,37 @@ fn connect_early() -> Option<&'static Channel> {
     if next::allocator() == allocator::SANITIZER { None } else { connect() }
 }
 
-/// Attaches to the channel and announces the program, once.
+/// Attaches to the channels and announces the program, once. Returns the heap's.
 pub fn connect() -> Option<&'static Channel> {
-    if TRIED.load(Relaxed) {
+    if TRIED.load(Relaxed) || system::environment().is_none() {
         return None;
     }
-    let mut environment = system::environment()?;
     TRIED.store(true, Relaxed);
-    let name = protocol::VARIABLE.as_bytes();
-    let id = environment.find_map(|entry| entry.strip_prefix(name)?.strip_prefix(b"="))?;
-    let channel = attach(str::from_utf8(id).ok()?.parse().ok()?)?;
-    let cached = page_wiped_on_fork()?;
-    let pid = Some(identify(channel, cached)).filter(|&pid| pid != FOREIGN)?;
-
-    let address = core::ptr::from_ref(channel).cast_mut();
+    // First, since the recorder must hear of an exec before the new program's blocks.
+    if let Some(writer) = open(tick::VARIABLE) {
+        TICKS.store(core::ptr::from_ref(writer.channel).cast_mut(), Release);
+        ticks::start();
+    }
+    let writer = open(protocol::VARIABLE)?;
+    let address = core::ptr::from_ref(writer.channel).cast_mut();
     let allocator = next::allocator();
-    Writer { channel, pid }.send(Priority::Essential, event::START, &[allocator, address as u64]);
+    writer.send(Priority::Essential, event::START, &[allocator, address as u64]);
     if allocator == allocator::SANITIZER {
         return None;
     }
-    PID.store(core::ptr::from_ref(cached).cast_mut(), Relaxed);
-    CHANNEL.store(address, Release);
-    Some(channel)
+    HEAP.store(address, Release);
+    Some(writer.channel)
+}
+
+/// Attaches to the channel whose id is in an environment variable.
+fn open(variable: &str) -> Option<Writer> {
+    let value = |entry: &'static [u8]| entry.strip_prefix(variable.as_bytes())?.strip_prefix(b"=");
+    let channel =
+        attach(str::from_utf8(system::environment()?.find_map(value)?).ok()?.parse().ok()?)?;
+    if PID.load(Relaxed).is_null() {
+        PID.store(core::ptr::from_ref(page_wiped_on_fork()?).cast_mut(), Relaxed);
+    }
+    Writer::to(channel)
 }
 
 fn attach(id: usize) -> Option<&'static Channel> {

@@ -1,4 +1,5 @@
-//! The library that linesight preloads into a program to learn what it allocates.
+//! The library that linesight preloads into a program to learn what it allocates, and to sample
+//! it where perf events are forbidden.
 //!
 //! It lives in somebody else's process, so it keeps to these rules:
 //!
@@ -6,7 +7,7 @@
 //!   thread by the number of modules that have some. The heap is laid out as without it.
 //! - It never waits, and holds nothing across a call into the program or its allocator. So it is
 //!   safe in signal handlers, across `fork` and when an exception passes through it.
-//! - It leaves `errno`, descriptors and signals alone, and prints nothing.
+//! - It leaves `errno` and the program's descriptors and signals alone, and prints nothing.
 //!
 //! `build.rs` compiles it on its own. It is also a Cargo example, for clippy and rustfmt.
 #![no_std]
@@ -21,6 +22,7 @@ mod protocol;
 mod site;
 mod system;
 mod threads;
+mod ticks;
 mod unwind;
 
 #[used]
@@ -32,6 +34,15 @@ static CONSTRUCTOR: extern "C" fn() = {
         threads::announce_main();
     }
     start
+};
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn finish() {
+        ticks::finish();
+    }
+    finish
 };
 
 /// AddressSanitizer refuses to start behind a preloaded library, unless told otherwise.

@@ -30,7 +30,7 @@ pub struct Module {
     name: usize,
     segments: *const Segment,
     segment_count: u16,
-    loads: u64,
+    pub loads: u64,
     pub unloads: u64,
     thread_local_id: usize,
     thread_local_block: usize,

@@ -1,6 +1,6 @@
 //! What the shim and the recorder agree on. Both compile this file.
 //!
-//! The channel is one System V shared memory segment for all processes of a recording. It is cut
+//! A channel is one System V shared memory segment for all processes of a recording. It is cut
 //! into chunks. A writer locks a chunk, reads the clock, appends one event and unlocks it; if the
 //! chunk is locked or full it takes another, and never waits. So each chunk is in time order, and
 //! the recorder merges them.
@@ -9,11 +9,11 @@
 //! block before the program sees it. A writer that is slow to finish therefore holds up nothing
 //! that depends on its event.
 
-use core::sync::atomic::AtomicU64;
+use core::sync::atomic::{AtomicU16, AtomicU64};
 
-/// The environment variable that holds the segment's id.
+/// The environment variable that holds the id of the heap's channel.
 pub const VARIABLE: &str = "LINESIGHT_CHANNEL";
-pub const MAGIC: u64 = u64::from_le_bytes(*b"lnsight1");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"lnsight2");
 
 pub const CHUNKS: usize = 512;
 pub const CHUNK_WORDS: usize = 32 * 1024;
@@ -27,11 +27,18 @@ pub struct Channel {
     pub uses_counter: AtomicU64,
     /// The inode of the recorder's pid namespace. Process ids mean nothing outside it.
     pub pid_namespace: AtomicU64,
-    /// For each priority, since when its events are being dropped, or 0. The recorder resets it.
+    /// For each priority, since when its events are being dropped, or 0. The recorder resets it,
+    /// or sets it to [`CLOSED`].
     pub dropping_since: [AtomicU64; 2],
+    pub settings: tick::Settings,
     pub states: [State; CHUNKS],
+    /// The chunk that each CPU last wrote to. Only a hint, so threads may migrate at any time.
+    pub current: [AtomicU16; 1024],
     pub chunks: [[AtomicU64; CHUNK_WORDS]; CHUNKS],
 }
+
+/// The recording is over.
+pub const CLOSED: u64 = u64::MAX;
 
 /// A chunk's length in words and, from bit [`HOLDER_SHIFT`], the process that has locked it.
 #[repr(C, align(128))]
@@ -65,6 +72,51 @@ pub mod event {
     pub const STACK: u8 = 8;
     /// Address, size, thread id, an address in the module.
     pub const THREAD_LOCAL: u8 = 9;
+}
+
+/// The signal source's channel and its events.
+pub mod tick {
+    use super::AtomicU64;
+
+    /// The environment variable that holds the channel's id.
+    pub const VARIABLE: &str = "LINESIGHT_TICKS";
+    /// How many general registers a tick has.
+    pub const REGISTERS: usize = if cfg!(target_arch = "x86_64") { 16 } else { 32 };
+
+    #[repr(C)]
+    pub struct Settings {
+        /// Nanoseconds of a thread's time in user mode between ticks.
+        pub period: AtomicU64,
+        /// How much of the stack a tick copies.
+        pub stack_bytes: AtomicU64,
+    }
+
+    /// Thread id, CPU, the timer's overruns, the thread's name in two words, the instruction
+    /// pointer, the registers in DWARF's order, then the stack from its pointer up.
+    pub const TICK: u8 = 1;
+    /// A program has started: the parent process, the name in two words.
+    pub const PROGRAM: u8 = 2;
+    /// This process is new: its parent, and the timestamp at which that began to fork.
+    pub const FORK: u8 = 3;
+    /// Thread id.
+    pub const THREAD: u8 = 4;
+    /// Thread id.
+    pub const THREAD_END: u8 = 5;
+    /// A piece of `/proc/self/maps`: thread id, length in bytes, then the text.
+    pub const LISTING: u8 = 6;
+    /// That thread's listing is whole: thread id.
+    pub const LISTED: u8 = 7;
+    /// The same, from a process that is exiting.
+    pub const LISTED_AT_EXIT: u8 = 8;
+    /// A thread or the whole process gets no more ticks: the [`cause`].
+    pub const UNSAMPLED: u8 = 9;
+
+    pub mod cause {
+        pub const NO_TIMER: u64 = 0;
+        pub const SECCOMP: u64 = 1;
+        pub const SIGNAL_TAKEN: u64 = 2;
+        pub const PROFILER: u64 = 3;
+    }
 }
 
 /// Whose `malloc` a program calls.

@@ -8,6 +8,7 @@ use core::sync::atomic::{AtomicU16, AtomicU64};
 use crate::channel::Writer;
 use crate::next::{Next, forward};
 use crate::protocol::{Priority, event};
+use crate::ticks;
 use crate::unwind::{self, Frame, stack};
 
 /// 2^64 divided by the golden ratio.
@@ -152,5 +153,6 @@ unsafe extern "C" fn dlclose(handle: usize) -> c_int {
     if unwind::forget_unloaded() {
         SEED.fetch_add(1, Relaxed);
     }
+    ticks::send_if_modules_changed();
     result
 }

@@ -21,11 +21,29 @@ pub const MADVISE: Call = Call(28, 233);
 pub const SHMAT: Call = Call(30, 196);
 pub const SHMCTL: Call = Call(31, 195);
 pub const SHMDT: Call = Call(67, 197);
+pub const READ: Call = Call(0, 63);
+pub const CLOSE: Call = Call(3, 57);
+pub const SIGACTION: Call = Call(13, 134);
+pub const GETITIMER: Call = Call(36, 102);
+pub const PRCTL: Call = Call(157, 167);
+pub const TIMER_CREATE: Call = Call(222, 107);
+pub const TIMER_SETTIME: Call = Call(223, 110);
+pub const TIMER_DELETE: Call = Call(226, 111);
+pub const TGKILL: Call = Call(234, 131);
+pub const OPENAT: Call = Call(257, 56);
+pub const SECCOMP: Call = Call(317, 277);
 const SIGPROCMASK: Call = Call(14, 135);
 const GETPID: Call = Call(39, 172);
 const GETRLIMIT: Call = Call(97, 163);
+const GETPPID: Call = Call(110, 173);
 const GETTID: Call = Call(186, 178);
 const FSTATAT: Call = Call(262, 79);
+
+impl Call {
+    pub fn number(self) -> usize {
+        if cfg!(target_arch = "x86_64") { self.0 } else { self.1 }
+    }
+}
 
 pub const PROT_READ: usize = 1;
 pub const PROT_READ_WRITE: usize = 3;
@@ -36,7 +54,7 @@ pub const PROT_READ_WRITE: usize = 3;
 /// The arguments must suit the call.
 pub unsafe fn call<const N: usize>(call: Call, given: [usize; N]) -> Result<usize, usize> {
     let argument = |index: usize| given.get(index).copied().unwrap_or(0);
-    let number = if cfg!(target_arch = "x86_64") { call.0 } else { call.1 };
+    let number = call.number();
     let result: usize;
     // SAFETY: this is the kernel's calling convention, and the caller vouches for the rest.
     unsafe {
@@ -65,6 +83,20 @@ pub fn pid() -> u64 {
 pub fn tid() -> u64 {
     // SAFETY: the call takes no arguments.
     unsafe { call(GETTID, []) }.unwrap_or(0) as u64
+}
+
+pub fn parent() -> u64 {
+    // SAFETY: the call takes no arguments.
+    unsafe { call(GETPPID, []) }.unwrap_or(0) as u64
+}
+
+/// The calling thread's name, padded with zeros.
+pub fn thread_name() -> [u64; 2] {
+    const PR_GET_NAME: usize = 16;
+    let mut name = [0; 2];
+    // SAFETY: the buffer has the 16 bytes that the kernel writes.
+    let _stays_empty = unsafe { call(PRCTL, [PR_GET_NAME, &raw mut name as usize]) };
+    name
 }
 
 pub fn page_size() -> usize {

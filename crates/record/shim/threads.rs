@@ -1,6 +1,7 @@
-//! Reports each thread's stack and thread-local blocks.
+//! Reports each thread's stack and thread-local blocks, and has it sampled.
 
 use core::ffi::c_int;
+use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -8,7 +9,7 @@ use crate::channel::Writer;
 use crate::modules;
 use crate::next::{Next, forward};
 use crate::protocol::{Priority, event};
-use crate::system;
+use crate::{system, ticks};
 
 /// Room for a `pthread_attr_t`.
 type Attributes = [usize; 8];
@@ -43,8 +44,6 @@ static LOCALS: [Local; 128] = unsafe { core::mem::zeroed() };
 static LAUNCHES: [Launch; 4096] = unsafe { core::mem::zeroed() };
 
 pub fn announce_main() {
-    const AT_EXECFN: usize = 31;
-    const LARGEST_STACK: usize = 1 << 30;
     let Some(writer) = Writer::get() else { return };
     let mut locals = LOCALS.iter();
     modules::find(|module| {
@@ -55,15 +54,20 @@ pub fn announce_main() {
         local.size.store(size, Relaxed);
         None::<()>
     });
-    // The kernel puts the program's path at the very top of the stack.
-    let end = system::getauxval(AT_EXECFN).next_multiple_of(system::page_size());
-    announce(writer, end, system::stack_limit().unwrap_or(0).min(LARGEST_STACK));
+    announce(writer, main_stack());
 }
 
-fn announce(writer: Writer, stack_end: usize, stack_size: usize) {
+pub fn main_stack() -> Range<usize> {
+    const AT_EXECFN: usize = 31;
+    const LARGEST_STACK: usize = 1 << 30;
+    // The kernel puts the program's path at the very top of the stack.
+    let end = system::getauxval(AT_EXECFN).next_multiple_of(system::page_size());
+    end.wrapping_sub(system::stack_limit().unwrap_or(0).min(LARGEST_STACK))..end
+}
+
+fn announce(writer: Writer, stack: Range<usize>) {
     let tid = system::tid();
-    let stack = [stack_end.wrapping_sub(stack_size) as u64, stack_size as u64, tid];
-    writer.send(Priority::Essential, event::STACK, &stack);
+    writer.send(Priority::Essential, event::STACK, &[stack.start as u64, stack.len() as u64, tid]);
     for local in LOCALS.iter().take_while(|local| local.size.load(Relaxed) != 0) {
         let address = pthread_self().wrapping_add(local.distance.load(Relaxed));
         let (size, module) = (local.size.load(Relaxed), local.module.load(Relaxed));
@@ -96,13 +100,38 @@ unsafe extern "C" fn pthread_create(
     argument: usize,
 ) -> c_int {
     static NEXT: Next = Next::new("pthread_create\0");
-    let create = |routine, argument| {
+    launch(attributes, routine, argument, |routine, argument| {
         forward!(NEXT,
             (thread: usize, attributes: Option<&Attributes>, routine: usize, argument: usize)
             -> c_int)
-    };
+    })
+}
+
+/// C11's, which glibc does not send through `pthread_create`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thrd_create(thread: usize, routine: usize, argument: usize) -> c_int {
+    static NEXT: Next = Next::new("thrd_create\0");
+    launch(
+        None,
+        routine,
+        argument,
+        |routine, argument| forward!(NEXT, (thread: usize, routine: usize, argument: usize) -> c_int),
+    )
+}
+
+/// Has `create` make a thread that passes through [`begin`] on its way to `routine`.
+#[inline(always)]
+fn launch(
+    attributes: Option<&Attributes>,
+    routine: usize,
+    argument: usize,
+    create: impl FnOnce(usize, usize) -> c_int,
+) -> c_int {
     let take = |_| LAUNCHES.iter().find(|launch| !launch.taken.swap(true, Acquire));
-    let Some(launch) = Writer::get().and_then(take) else { return create(routine, argument) };
+    let Some(launch) = Writer::get().or_else(ticks::writer).and_then(take) else {
+        return create(routine, argument);
+    };
+    ticks::expect_threads();
     let (stack_end, stack_size) = requested_stack(attributes);
     launch.routine.store(routine, Relaxed);
     launch.argument.store(argument, Relaxed);
@@ -116,7 +145,7 @@ unsafe extern "C" fn pthread_create(
 }
 
 extern "C" fn begin(launch: &Launch) -> usize {
-    // SAFETY: `pthread_create` stored the program's start routine there.
+    // SAFETY: `launch` stored the program's start routine there.
     let routine = unsafe { core::mem::transmute::<usize, Routine>(launch.routine.load(Relaxed)) };
     let argument = launch.argument.load(Relaxed);
     let stack_end = match launch.stack_end.load(Relaxed) {
@@ -124,10 +153,11 @@ extern "C" fn begin(launch: &Launch) -> usize {
         0 => (pthread_self() + 1).next_multiple_of(system::page_size()),
         end => end,
     };
-    let stack_size = launch.stack_size.load(Relaxed);
+    let stack = stack_end.wrapping_sub(launch.stack_size.load(Relaxed))..stack_end;
     launch.taken.store(false, Release);
     if let Some(writer) = Writer::get() {
-        announce(writer, stack_end, stack_size);
+        announce(writer, stack.clone());
     }
+    ticks::start_thread(stack);
     routine(argument)
 }

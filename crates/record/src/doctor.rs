@@ -1,5 +1,7 @@
 //! Finds out what this machine can measure, by asking the kernel for it on this thread.
 
+use std::time::Duration;
+
 use linesight_binary::instructions::Architecture;
 use linesight_hardware::Family;
 use perf_event_open_sys::bindings as sys;
@@ -10,6 +12,7 @@ use crate::host::Host;
 use crate::plan::{Plan, PlanError, Source};
 use crate::refusal::Refusal;
 use crate::request::{Choice, Request};
+use crate::signal::Sampler;
 use crate::sysfs::{self, Sysfs};
 use crate::target::{Target, Tasks};
 use crate::{cpuid, procfs, session};
@@ -42,7 +45,10 @@ pub struct Check {
 pub fn examine(sysfs: &Sysfs) -> Result<Diagnosis, sysfs::Error> {
     let host = Host::inspect(sysfs)?;
     let (hardware, timer) = (probe(&host, Choice::Hardware), probe(&host, Choice::Timer));
-    let source = hardware.as_ref().or(timer.as_ref()).ok().map(|plan| plan.source);
+    let signal = probe(&host, Choice::Signal)
+        .and_then(|plan| Sampler::of(&plan, Duration::ZERO).map(|_| plan));
+    let source =
+        hardware.as_ref().or(timer.as_ref()).or(signal.as_ref()).ok().map(|plan| plan.source);
 
     let mut checks = Vec::new();
     let mut check = |name, title, result| checks.push(Check { name, title, result });
@@ -53,6 +59,8 @@ pub fn examine(sysfs: &Sysfs) -> Result<Diagnosis, sysfs::Error> {
         hardware.as_ref().map(describe).map_err(Clone::clone),
     );
     check("timer", "Timer sampling", timer.and_then(|_| timer_addresses()));
+    let reach = "the same without perf events, for dynamic programs that linesight starts";
+    check("signal", "Sampling by signal", gives(signal.map(drop), reach));
     check("heap", "Heap tracking", heap());
     if hardware.is_ok() {
         let with_field = |field: u32| open(&host, |attr| attr.sample_type = field.into());

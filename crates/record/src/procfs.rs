@@ -128,8 +128,12 @@ impl Mapping {
 
 /// The mappings of the process that thread `tid` belongs to, by address.
 pub fn mappings(tid: u32) -> io::Result<Vec<Mapping>> {
-    let maps = fs::read(format!("/proc/{tid}/maps"))?;
-    Ok(maps.split(|&byte| byte == b'\n').filter_map(parse_mapping).collect())
+    Ok(parse_mappings(&fs::read(format!("/proc/{tid}/maps"))?))
+}
+
+/// The mappings in the text of a `maps` file.
+pub(crate) fn parse_mappings(text: &[u8]) -> Vec<Mapping> {
+    text.split(|&byte| byte == b'\n').filter_map(parse_mapping).collect()
 }
 
 fn parse_mapping(line: &[u8]) -> Option<Mapping> {

@@ -79,6 +79,8 @@ pub enum Choice {
     Hardware,
     /// The software clock.
     Timer,
+    /// Timer signals inside the program, which need no perf events.
+    Signal,
 }
 
 /// A kind of memory access.

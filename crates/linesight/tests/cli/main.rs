@@ -10,6 +10,7 @@ mod heap;
 mod record;
 mod recordings;
 mod report;
+mod signal;
 mod spe;
 mod stat;
 mod timer;

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::clock::Stamp;
-use super::protocol::SMALL;
 use super::sites::SiteIndex;
+use crate::preload::Stamp;
+use crate::preload::protocol::SMALL;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {

@@ -4,30 +4,22 @@
 //! events are replayed in time order, interleaved with the samples, and only the blocks that a
 //! sample falls in are kept. All times in the interface are those of [`crate::clock`].
 
-mod backlog;
 mod blocks;
-mod channel;
-mod clock;
-mod library;
 mod process;
-#[path = "../../shim/protocol.rs"]
-mod protocol;
 mod replay;
 mod sites;
 mod untracked;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use backlog::Backlog;
-use channel::Receiver;
-use clock::Clock;
 use replay::Replay;
 pub use untracked::Untracked;
+
+use crate::preload::{self, Backlog, Clock, Preload, Stamp, protocol};
 
 /// How often [`Tracker::advance`] should be called.
 pub const POLL: Duration = Duration::from_millis(10);
@@ -65,10 +57,9 @@ enum Notice {
 
 /// Joins one recording's samples with its program's allocations.
 pub struct Tracker {
-    preload: OsString,
+    preload: Preload,
     /// The launched program, until it is seen to start.
     program: Option<PathBuf>,
-    receiver: Receiver,
     backlog: Backlog,
     /// The channel has given up every event before this time.
     drained: u64,
@@ -81,12 +72,10 @@ pub struct Tracker {
 impl Tracker {
     /// Prepares to track `program`, which must then be started with [`Self::environment`].
     pub fn start(program: &OsStr) -> Result<Self, Untracked> {
-        let preload = library::install()?;
         let clock = Clock::new();
         Ok(Self {
-            preload,
-            program: untracked::locate(program),
-            receiver: Receiver::new(clock.uses_counter()).map_err(Untracked::Channel)?,
+            preload: Preload::new(protocol::VARIABLE, &clock).map_err(Untracked::Unavailable)?,
+            program: preload::locate(program),
             backlog: Backlog::default(),
             drained: 0,
             notices: BinaryHeap::new(),
@@ -97,17 +86,7 @@ impl Tracker {
 
     /// The variables to set in the program's environment. They keep what the user has set.
     pub fn environment(&self) -> Vec<(OsString, OsString)> {
-        let before_own = |name: &str, ours: &OsStr| {
-            let own = env::var_os(name).filter(|own| !own.is_empty());
-            let parts: Vec<&OsStr> = [ours].into_iter().chain(own.as_deref()).collect();
-            (name.into(), parts.join(OsStr::new(":")))
-        };
-        vec![
-            before_own("LD_PRELOAD", &self.preload),
-            // The shim's own default for this yields to a program that has defaults too.
-            before_own("ASAN_OPTIONS", OsStr::new("verify_asan_link_order=0")),
-            (protocol::VARIABLE.into(), self.receiver.id().to_string().into()),
-        ]
+        self.preload.environment()
     }
 
     /// Asks for the block that held `address` at `time` to be kept.
@@ -175,10 +154,10 @@ impl Tracker {
     }
 
     fn drain(&mut self) {
-        let gone: Vec<u32> = self.exiting.extract_if(.., |pid| channel::is_gone(*pid)).collect();
+        let gone: Vec<u32> = self.exiting.extract_if(.., |pid| preload::is_gone(*pid)).collect();
         self.drained = self.replay.clock_mut().synchronize();
         self.notices.extend(gone.into_iter().map(|pid| Reverse((self.drained, pid, Notice::Gone))));
-        self.receiver.drain(&mut self.backlog, self.replay.clock());
+        self.preload.receiver.drain(&mut self.backlog, self.replay.clock());
     }
 
     fn join(&mut self, up_to: u64) {
@@ -199,7 +178,7 @@ impl Tracker {
     }
 
     /// Returns `time` as the events are stamped.
-    fn replay_events(&mut self, time: u64) -> clock::Stamp {
+    fn replay_events(&mut self, time: u64) -> Stamp {
         let stamp = self.replay.clock().stamp_of(time);
         self.backlog.release(stamp, |event| self.replay.apply(event));
         stamp

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::Holder;
 use super::blocks::{Live, Origin, Ranges, SmallBlocks};
-use super::clock::{Clock, Stamp};
-use super::protocol::{SMALL, event};
 use super::sites::{Outbox, SiteIndex, Sites};
+use crate::preload::protocol::{SMALL, event};
+use crate::preload::{Clock, Stamp};
 
 /// What the file is yet to be told, and the clock to tell it by.
 pub struct Output {

@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use linesight_perfdata::additions::heap::Heap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::backlog::{Event, GAP};
 use super::blocks::{Live, Origin};
-use super::clock::{Clock, Stamp};
 use super::process::{Output, Process};
-use super::protocol::{Channel, Priority, SMALL, allocator, event};
 use super::untracked::{self, Program};
 use super::{Holder, Untracked};
+use crate::preload::protocol::{Channel, Priority, SMALL, allocator, event};
+use crate::preload::{Clock, Event, GAP, Stamp};
 
 pub struct Replay {
     processes: FxHashMap<u32, Box<Process>>,

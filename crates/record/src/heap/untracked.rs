@@ -1,15 +1,14 @@
 //! Says why a heap could not be tracked.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::mem;
+use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, io, mem};
 
 use linesight_binary::Binary;
 
-use super::protocol::allocator;
+use crate::preload::Barrier;
+use crate::preload::protocol::allocator;
+use crate::refusal::Refusal;
 
 /// Entry points of jemalloc and mimalloc as Rust programs link them, beside libc's `malloc`.
 const PREFIXED_ALLOCATORS: [&str; 3] = ["_rjem_malloc", "_rjem_mallocx", "mi_malloc_aligned"];
@@ -23,30 +22,10 @@ pub enum Untracked {
          To get them, start the program with `linesight record -- COMMAND`"
     )]
     Attached,
-    #[error("heap blocks get no allocation site: that needs x86-64 or AArch64, and glibc")]
-    Platform,
-    #[error(
-        "heap blocks get no allocation site: the tracking library could not be written ({0}). \
-         Set TMPDIR to a writable directory from which programs may run"
-    )]
-    Library(io::Error),
-    #[error(
-        "heap blocks get no allocation site: System V shared memory was refused ({0}). \
-         Allow shmget and shmat, and segments of 129 MiB (sysctl kernel.shmmax)"
-    )]
-    Channel(io::Error),
-    #[error(
-        "heap blocks of {0:?} get no allocation site, because it is statically linked. \
-         Link it dynamically to get them"
-    )]
-    Static(PathBuf),
-    #[error(
-        "heap blocks of {0:?} get no allocation site, because it is setuid or setgid, and so \
-         ignores LD_PRELOAD. Profile a copy without that bit"
-    )]
-    Setuid(PathBuf),
-    #[error("heap blocks of {0:?} get no allocation site: that needs a 64-bit build for glibc")]
-    Foreign(PathBuf),
+    #[error("heap blocks get no allocation site: {0}")]
+    Unavailable(Refusal),
+    #[error("heap blocks of {0:?} get no allocation site, because it is {cause}. {remedy}", cause = .1.cause(), remedy = .1.remedy())]
+    Barred(PathBuf, Barrier),
     #[error(
         "heap blocks of {0:?} get no allocation site, because it has an allocator built in. \
          Build it with the system's allocator, or link the allocator as a shared library"
@@ -92,17 +71,15 @@ pub fn warnings(programs: &[Program], lost_nanoseconds: u64) -> Vec<Untracked> {
 
 fn cause(program: &Program) -> Option<Untracked> {
     let path = program.path.clone()?;
-    let binary = Binary::open(&path).ok();
-    let cause = match (program.allocator, binary) {
-        (Some(allocator::BUILT_IN), _) => Untracked::BuiltIn,
-        (Some(allocator::SANITIZER), _) => Untracked::Sanitizer,
-        (Some(_), binary) => has_prefixed_allocator(&binary?).then_some(Untracked::BuiltIn)?,
-        (None, _) if is_setuid(&path) => Untracked::Setuid,
-        (None, None) => Untracked::Unreached,
-        (None, Some(binary)) => match binary.section(".interp") {
-            None => Untracked::Static,
-            Some(name) if is_64_bit_glibc(&name.bytes) => Untracked::Unreached,
-            Some(_) => Untracked::Foreign,
+    let cause = match program.allocator {
+        Some(allocator::BUILT_IN) => Untracked::BuiltIn,
+        Some(allocator::SANITIZER) => Untracked::Sanitizer,
+        Some(_) => {
+            has_prefixed_allocator(&Binary::open(&path).ok()?).then_some(Untracked::BuiltIn)?
+        }
+        None => match Barrier::of(&path) {
+            Some(barrier) => return Some(Untracked::Barred(path, barrier)),
+            None => Untracked::Unreached,
         },
     };
     Some(cause(path))
@@ -110,22 +87,4 @@ fn cause(program: &Program) -> Option<Untracked> {
 
 fn has_prefixed_allocator(binary: &Binary) -> bool {
     binary.functions().iter().any(|symbol| PREFIXED_ALLOCATORS.contains(&symbol.name))
-}
-
-fn is_setuid(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0)
-}
-
-fn is_64_bit_glibc(interpreter: &[u8]) -> bool {
-    let name = String::from_utf8_lossy(interpreter);
-    name.contains("ld-linux-x86-64") || name.contains("ld-linux-aarch64")
-}
-
-/// The file that `execvp` would run.
-pub fn locate(program: &OsStr) -> Option<PathBuf> {
-    if program.as_bytes().contains(&b'/') {
-        return Some(program.into());
-    }
-    let directories = env::var_os("PATH")?;
-    env::split_paths(&directories).map(|it| it.join(program)).find(|path| path.is_file())
 }

@@ -109,6 +109,21 @@ impl Pipeline {
         self.stages.side_band(timed, None);
     }
 
+    /// Takes mappings of process `pid` that were read from `/proc`.
+    pub fn mappings(&mut self, pid: u32, mut mappings: Vec<procfs::Mapping>, time: u64) {
+        // Code first, so that each file's build id is known by the time its data comes.
+        mappings.sort_by_key(|mapping| !mapping.executable);
+        for mapping in &mappings {
+            self.record(Timed::at(time, Record::Mmap(mapping.to_mmap(pid))));
+        }
+    }
+
+    /// Takes a tick that no event sampled.
+    pub fn tick(&mut self, tick: &Tick, time: u64, cpu: u32, period: u64) {
+        self.stages.binaries.sampled(tick.pid);
+        self.stages.tick(tick, time, cpu, period);
+    }
+
     /// Takes SPE packets from the `index`th ring, which start at `offset` in that CPU's stream.
     pub fn trace(&mut self, index: u32, cpu: u32, offset: u64, data: &[u8]) {
         let Stages { trace: Some(trace), selection, heap, binaries, tally, writer, .. } =

@@ -52,7 +52,7 @@ impl<'a> Draft<'a> {
             latency_threshold: None,
             ring_size: 0,
             aux_size: 0,
-            no_hardware: None,
+            fallback: None,
             notes: Vec::new(),
             timer: None,
         };

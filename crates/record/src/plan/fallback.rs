@@ -115,7 +115,7 @@ impl Plan {
         }
         let fixed = Request { rate: Some(Rate::Frequency(1000)), ..request.clone() };
         let Ok(plan) = timer::plan(host, &fixed) else { return false };
-        *self = Self { no_hardware: self.no_hardware.take(), ..plan };
+        *self = Self { fallback: self.fallback.take(), ..plan };
         self.notes.push("too few file descriptors to vary the rate: sampling at 1000 Hz".into());
         true
     }

@@ -9,6 +9,7 @@ mod fallback;
 mod ibs;
 mod pebs;
 mod power;
+mod signal;
 mod spe;
 mod timer;
 
@@ -36,6 +37,8 @@ pub enum Source {
     Power,
     /// The software clock, with addresses worked out from registers.
     Timer,
+    /// The same from timer signals inside the program.
+    Signal,
 }
 
 impl Source {
@@ -47,6 +50,7 @@ impl Source {
             Self::Spe => "spe",
             Self::Power => "power",
             Self::Timer => "timer",
+            Self::Signal => "signal",
         }
     }
 
@@ -58,6 +62,7 @@ impl Source {
             Self::Spe => "Arm SPE",
             Self::Power => "POWER marked instructions",
             Self::Timer => "the timer",
+            Self::Signal => "timer signals",
         }
     }
 }
@@ -79,11 +84,11 @@ pub struct Plan {
     pub ring_size: u64,
     /// Bytes in each CPU's AUX area: a power of two, or 0 for none.
     pub aux_size: u64,
-    /// Why this is not a hardware source, if the user would have taken one.
-    pub no_hardware: Option<Refusal>,
+    /// Why the next better source is not used, if the user would have taken it.
+    pub fallback: Option<Refusal>,
     /// Where the plan departs from the request.
     pub notes: Vec<String>,
-    /// The timer's settings, if it is the source.
+    /// The timer's settings, if it or its signals are the source.
     pub(crate) timer: Option<crate::timer::Settings>,
 }
 
@@ -173,6 +178,7 @@ impl Plan {
         }
         match request.source {
             Choice::Timer => timer::plan(host, request),
+            Choice::Signal => signal::plan(host, request),
             Choice::Auto | Choice::Hardware => match hardware(host, request) {
                 Err(PlanError::NoHardware(why)) => Self::without_hardware(host, request, why),
                 planned => planned,
@@ -189,7 +195,22 @@ impl Plan {
         if request.source == Choice::Hardware || request.mode == Some(Mode::Kernel) {
             return Err(PlanError::NoHardware(why));
         }
-        Ok(Self { no_hardware: Some(why), ..timer::plan(host, request)? })
+        Ok(Self { fallback: Some(why), ..timer::plan(host, request)? })
+    }
+
+    /// The plan for when even the timer is refused, for the reason `why`.
+    pub(crate) fn without_events(
+        host: &Host,
+        request: &Request,
+        why: Refusal,
+    ) -> Result<Self, Refusal> {
+        match signal::plan(host, request) {
+            _ if request.source != Choice::Auto => Err(why),
+            Ok(plan) => Ok(Self { fallback: Some(why), ..plan }),
+            Err(too) => {
+                Err(Refusal { remedy: format!("{}. Without that, {too}", why.remedy), ..why })
+            }
+        }
     }
 
     /// Why the kernel will refuse this plan, if that can be foreseen.

@@ -169,7 +169,7 @@ fn ibs_follows_each_kernels_rules() {
     {
         let plan = plan(&ibs(release, paranoid, &[]), |_| {});
         assert_eq!(plan.source, Source::Timer);
-        assert!(plan.no_hardware.unwrap().remedy.contains(remedy), "{release}");
+        assert!(plan.fallback.unwrap().remedy.contains(remedy), "{release}");
     }
 }
 

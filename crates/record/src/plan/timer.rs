@@ -7,7 +7,7 @@ use crate::refusal::Refusal;
 use crate::request::{Choice, Mode, Rate, Request};
 use crate::timer::Settings;
 
-const SECOND: u64 = 1_000_000_000;
+pub(super) const SECOND: u64 = 1_000_000_000;
 /// The kernel's clock events fire no faster, in nanoseconds.
 const SHORTEST_PERIOD: u64 = 10_000;
 /// A shorter period was meant for hardware events. As nanoseconds it would cripple the program.

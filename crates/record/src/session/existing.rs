@@ -22,11 +22,7 @@ pub(super) fn process(pid: u32, pipeline: &mut Pipeline) {
             mappings = procfs::mappings(tid).unwrap_or_default();
         }
     }
-    // Code first, so that each file's build id is known by the time its data comes.
-    mappings.sort_by_key(|mapping| !mapping.executable);
-    for mapping in &mappings {
-        pipeline.record(Timed::at(0, Record::Mmap(mapping.to_mmap(pid))));
-    }
+    pipeline.mappings(pid, mappings, 0);
 }
 
 /// Adds the kernel and its modules, and says whether their addresses are visible.

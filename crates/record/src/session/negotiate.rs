@@ -40,10 +40,13 @@ pub(super) fn open(
             continue;
         }
         let refusal = explain(&failure, &plan, host);
-        if plan.source == Source::Timer {
-            return Err(Error::Refused(refusal));
-        }
-        plan = Plan::without_hardware(host, request, refusal)?;
+        plan = match (plan.source, &failure) {
+            (Source::Timer, Failure::Open { .. }) if failure.errno() != libc::ESRCH => {
+                Plan::without_events(host, request, refusal).map_err(Error::Refused)?
+            }
+            (Source::Timer | Source::Signal, _) => return Err(Error::Refused(refusal)),
+            _ => Plan::without_hardware(host, request, refusal)?,
+        };
     }
 }
 

@@ -11,6 +11,7 @@ use crate::clock;
 use crate::pipeline::{Pipeline, Tally};
 use crate::plan::Plan;
 use crate::process::Supervisor;
+use crate::signal::Sampler;
 
 /// The most that a killed recorder loses.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
@@ -30,6 +31,8 @@ pub(super) enum End {
 
 pub(super) struct Rounds {
     events: Events,
+    /// Takes the place of events, if the source is signals.
+    sampler: Option<Sampler>,
     schedule: Schedule,
     queue: Queue,
     pipeline: Pipeline,
@@ -39,11 +42,16 @@ pub(super) struct Rounds {
 
 impl Rounds {
     /// Switches on the events that wait for neither an exec nor a delay.
-    pub fn start(plan: &Plan, events: Events, pipeline: Pipeline) -> Self {
+    pub fn start(
+        plan: &Plan,
+        events: Events,
+        sampler: Option<Sampler>,
+        pipeline: Pipeline,
+    ) -> Self {
         let mut schedule = Schedule::new(plan);
         schedule.advance(Duration::ZERO, &events);
         let aux = (plan.aux_size > 0).then(Vec::new);
-        Self { events, schedule, queue: Queue::default(), pipeline, aux }
+        Self { events, sampler, schedule, queue: Queue::default(), pipeline, aux }
     }
 
     /// Describes processes that already run. The events are on by now, so no change is missed.
@@ -99,7 +107,7 @@ impl Rounds {
     }
 
     /// Stops the events and completes the file. `exited` says that the command ended by itself.
-    pub fn finish(mut self, exited: bool, notify: impl FnMut(&str)) -> (Tally, io::Result<()>) {
+    pub fn finish(mut self, exited: bool, mut notify: impl FnMut(&str)) -> (Tally, io::Result<()>) {
         self.schedule.stop(&self.events);
         self.drain(u64::MAX);
         // Linux 7.3 also counts as lost some timer ticks that never reached a ring.
@@ -107,10 +115,15 @@ impl Rounds {
             self.pipeline.lost_in_all(self.events.lost());
         }
         drop(self.events);
+        for note in self.sampler.into_iter().flat_map(|sampler| sampler.finish(exited)) {
+            notify(&note);
+            self.pipeline.note(note);
+        }
         self.pipeline.finish(exited, notify)
     }
 
     fn drain(&mut self, up_to: u64) {
+        self.sampler.iter_mut().for_each(|sampler| sampler.drain(&mut self.pipeline));
         self.queue.fill(&mut self.events.rings);
         self.queue.release(up_to, |record| self.pipeline.kernel_record(record));
         let Some(data) = &mut self.aux else { return };

@@ -1,5 +1,6 @@
 //! Everything that can fail before the command runs.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::thread;
 
@@ -16,6 +17,7 @@ use crate::process::Held;
 use crate::procfs;
 use crate::refusal::Refusal;
 use crate::request::Request;
+use crate::signal::Sampler;
 use crate::sysfs::Sysfs;
 use crate::target::{Target, Tasks};
 
@@ -43,10 +45,16 @@ pub(super) fn start(
         Ok(tracker) => (tracker, None),
         Err(why) => (None, Some(why.to_string())),
     };
-    let environment = tracker.as_ref().map(Tracker::environment).unwrap_or_default();
-    let held = (!command.is_empty()).then(|| Held::spawn(command, &environment)).transpose()?;
+    let hold = |sampler: Option<&Sampler>| {
+        let heap = tracker.iter().flat_map(Tracker::environment);
+        let environment =
+            BTreeMap::from_iter(heap.chain(sampler.into_iter().flat_map(Sampler::environment)));
+        (!command.is_empty())
+            .then(|| Held::spawn(command, &Vec::from_iter(environment)))
+            .transpose()
+    };
+    let mut held = hold(None)?;
     let child = held.as_ref().map(Held::pid);
-    processes.extend(child.filter(|_| *tasks == Tasks::Command));
 
     // The first event after a pause waits for an RCU grace period, which hides the reading.
     let (opened, features) = thread::scope(|scope| {
@@ -55,6 +63,13 @@ pub(super) fn start(
     });
     let features = features.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     let Opened { plan, events, raced } = opened?;
+    let sampler = Sampler::of(&plan, request.delay).map_err(Error::Refused)?;
+    if sampler.is_some() {
+        // The command needs another environment than the one that it was forked with.
+        drop(held);
+        held = hold(sampler.as_ref())?;
+    }
+    processes.extend(held.as_ref().map(Held::pid).filter(|_| *tasks == Tasks::Command));
 
     let setup = Setup {
         plan: &plan,
@@ -80,7 +95,7 @@ pub(super) fn start(
         pipeline.note(note);
     }
 
-    let mut rounds = Rounds::start(&plan, events, pipeline);
+    let mut rounds = Rounds::start(&plan, events, sampler, pipeline);
     match tasks {
         Tasks::Command => {}
         Tasks::Processes(_) | Tasks::Threads(_) => rounds.describe(&processes),

@@ -57,6 +57,11 @@ impl Settings {
         }
     }
 
+    /// How many bytes of the stack a tick needs.
+    pub(crate) fn stack_copy(&self) -> u32 {
+        if self.call_stacks { STACK_COPY } else { 0 }
+    }
+
     /// Makes `attr` a timer event. Its period and side-band records are left to the caller.
     pub fn configure(&self, attr: &mut sys::perf_event_attr) {
         attr.type_ = sys::PERF_TYPE_SOFTWARE;

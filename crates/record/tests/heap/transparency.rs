@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use linesight_record::heap::{Tracker, Untracked};
+use linesight_record::preload::Barrier;
 
 use crate::harness::build;
 
@@ -56,7 +57,11 @@ fn plugins_keep_their_own_operator_new() {
 #[ignore = "needs a static libc"]
 fn a_static_program_is_named_as_the_cause() {
     let run = build("plain.c", &["-static"]).track();
-    assert!(matches!(run.warnings[..], [Untracked::Static(_)]), "{:?}", run.warnings);
+    assert!(
+        matches!(run.warnings[..], [Untracked::Barred(_, Barrier::Static)]),
+        "{:?}",
+        run.warnings
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use linesight_present::{Column, Format, Grid, json, number};
 use linesight_record::host::Host;
-use linesight_record::plan::{Plan, PlannedEvent};
+use linesight_record::plan::{Plan, PlannedEvent, Source};
 use linesight_record::request::Request;
 use linesight_record::sysfs::Sysfs;
 use serde_json::{Value, json};
@@ -13,7 +13,8 @@ use crate::output;
 
 pub fn print(request: &Request, format: Format) -> anyhow::Result<()> {
     let host = Host::inspect(&Sysfs::from_env())?;
-    let plan = Plan::new(&host, request)?;
+    let mut plan = Plan::new(&host, request)?;
+    plan.events.retain(|event| !event.cpus.is_empty());
     let mut warnings = super::remarks(&plan);
     warnings.extend(plan.obstacle(&host).map(|why| format!("recording would fail: {why}")));
     if format != Format::Json {
@@ -22,6 +23,9 @@ pub fn print(request: &Request, format: Format) -> anyhow::Result<()> {
     output::print(|out| match format {
         Format::Json => json::write(out, &warnings, members(&plan)),
         Format::Csv => grid(&plan).write_csv(out),
+        Format::Text if plan.source == Source::Signal => {
+            writeln!(out, "Sampling each thread with {}. No event is opened.", plan.source.title())
+        }
         Format::Text => {
             let scope = if plan.cpu_wide { "whole CPUs" } else { "each thread" };
             write!(out, "Sampling {scope} with {}. ", plan.source.title())?;

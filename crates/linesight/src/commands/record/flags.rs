@@ -90,12 +90,14 @@ pub struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Source {
-    /// Hardware if the machine has it, or else the timer
+    /// Hardware if the machine has it, or else the timer, or signals if perf events are forbidden
     Auto,
     /// Intel PEBS, AMD IBS, Arm SPE or POWER, or else an error
     Hardware,
     /// The software clock, which needs no PMU
     Timer,
+    /// Timer signals inside the command, which need no perf events
+    Signal,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -124,6 +126,7 @@ impl Args {
                 Source::Auto => Choice::Auto,
                 Source::Hardware => Choice::Hardware,
                 Source::Timer => Choice::Timer,
+                Source::Signal => Choice::Signal,
             },
             operation: match [Op::Load, Op::Store].map(|op| self.ops.contains(&op)) {
                 [true, false] => Some(Operation::Load),

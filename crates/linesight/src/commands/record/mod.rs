@@ -88,7 +88,8 @@ fn keep_names(path: &Path) -> Result<(), linesight_analysis::Error> {
 
 /// Where a plan falls short of the request, a line each.
 fn remarks(plan: &Plan) -> Vec<String> {
-    let fallback = plan.no_hardware.iter().map(|why| format!("using the timer, because {why}"));
+    let fallback =
+        plan.fallback.iter().map(|why| format!("using {}, because {why}", plan.source.title()));
     fallback.chain(plan.notes.iter().cloned()).collect()
 }
 

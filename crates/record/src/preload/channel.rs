@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 
 use super::backlog::{Backlog, Event};
 use super::clock::Clock;
-use super::protocol::{CHUNK_WORDS, CHUNKS, Channel, HOLDER_SHIFT, MAGIC};
+use super::protocol::{CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, MAGIC, tick};
 
 const SHM_NORESERVE: i32 = 0o10000;
 
@@ -47,6 +47,10 @@ impl Receiver {
 
     pub fn id(&self) -> i32 {
         self.id
+    }
+
+    pub fn settings(&self) -> &tick::Settings {
+        &self.channel().settings
     }
 
     fn channel(&self) -> &Channel {
@@ -90,7 +94,7 @@ impl Receiver {
 impl Drop for Receiver {
     fn drop(&mut self) {
         for since in &self.channel().dropping_since {
-            since.store(u64::MAX, Relaxed);
+            since.store(CLOSED, Relaxed);
         }
         // SAFETY: no reference to the segment outlives `self`.
         unsafe { libc::shmdt(self.channel.cast()) };

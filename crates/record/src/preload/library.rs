@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::Untracked;
+use crate::refusal::Refusal;
 
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
 
@@ -25,16 +25,22 @@ const PLATFORMS: (&[&str], &[&str], u32, u32) = if cfg!(target_arch = "x86_64") 
 };
 
 /// Returns the entry for `LD_PRELOAD`.
-pub fn install() -> Result<OsString, Untracked> {
+pub fn install() -> Result<OsString, Refusal> {
     if SHIM.is_empty() {
-        return Err(Untracked::Platform);
+        let cause = "this build of linesight has no library to preload";
+        return Err(Refusal::new(cause, "Use one for x86-64 or AArch64, and glibc"));
     }
     let preferred = install_in(&std::env::temp_dir());
     let others = ["/tmp", "/var/tmp", "/dev/shm"].map(Path::new);
     preferred
         .or_else(|error| others.into_iter().find_map(|base| install_in(base).ok()).ok_or(error))
         .map(PathBuf::into_os_string)
-        .map_err(Untracked::Library)
+        .map_err(|error| {
+            Refusal::new(
+                format!("linesight's library could not be written ({error})"),
+                "Set TMPDIR to a writable directory from which programs may run",
+            )
+        })
 }
 
 fn install_in(base: &Path) -> io::Result<PathBuf> {

@@ -27,7 +27,7 @@ impl<'a> Event<'a> {
 
     fn parse(words: &'a [u64]) -> Option<Self> {
         let (&[stamp, header], rest) = words.split_first_chunk()?;
-        let arguments = rest.get(..usize::from((header >> 8) as u8))?;
+        let arguments = rest.get(..header as u32 as usize >> 8)?;
         Some(Self { stamp, kind: header as u8, pid: (header >> 32) as u32, arguments })
     }
 }

@@ -1,0 +1,54 @@
+//! Sends `/proc/self/maps` whenever code is loaded or unloaded. The recorder could read it too,
+//! but by then the process may have changed or gone.
+
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::channel::Writer;
+use crate::protocol::{Priority, tick};
+use crate::{modules, system};
+
+/// Sends the text in pieces, and then the event `end` if none is missing.
+pub fn send(writer: Writer, end: u8) {
+    const O_CLOEXEC: usize = 0o2_000_000;
+    let path = c"/proc/self/maps".as_ptr() as usize;
+    // SAFETY: the path is a C string.
+    let Ok(file) = (unsafe { system::call(system::OPENAT, [0, path, O_CLOEXEC]) }) else { return };
+    let mut piece = [0; 256];
+    piece[0] = system::tid();
+    loop {
+        let text = &mut piece[2..];
+        let request = [file, text.as_mut_ptr() as usize, size_of_val(text)];
+        // SAFETY: the pointer and the length describe `text`.
+        let Ok(length) = (unsafe { system::call(system::READ, request) }) else { break };
+        if length == 0 {
+            writer.send(Priority::Essential, end, &piece[..1]);
+            break;
+        }
+        piece[1] = length as u64;
+        if !writer.send(Priority::Essential, tick::LISTING, &piece[..2 + length.div_ceil(8)]) {
+            break;
+        }
+    }
+    // SAFETY: the descriptor is the one opened above.
+    let _nothing_was_written = unsafe { system::call(system::CLOSE, [file]) };
+}
+
+pub fn send_if_modules_changed() {
+    static CHANGES: AtomicU64 = AtomicU64::new(0);
+    if let Some(writer) = super::writer()
+        && let Some(changes) = modules::find(|module| Some(module.loads + module.unloads))
+        && CHANGES.swap(changes, Relaxed) != changes
+    {
+        send(writer, tick::LISTED);
+    }
+}
+
+/// Every library's `_init` calls this, for gprof, before its constructors. `dlopen` itself can't
+/// be wrapped: it searches the run path of whichever module calls it.
+#[unsafe(no_mangle)]
+extern "C" fn __gmon_start__() {
+    // Any use of the heap's channel connects, so that constructors are sampled too.
+    Writer::get();
+    send_if_modules_changed();
+}

@@ -1,0 +1,85 @@
+//! Samples the program from inside, for the signal source. Nothing here runs unless the recorder
+//! has opened a channel for ticks.
+//!
+//! Each thread has a timer that sends it a signal, and the handler reports where it was. In place
+//! of the kernel's records, programs, forks, threads and mappings are reported too.
+
+mod handler;
+mod listing;
+mod retreat;
+mod timers;
+
+use core::ffi::c_int;
+use core::ops::Range;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
+pub use handler::expect_threads;
+pub use listing::send_if_modules_changed;
+
+use crate::channel::Writer;
+use crate::protocol::{Priority, tick};
+use crate::{system, threads};
+
+type Hook = Option<extern "C" fn()>;
+
+unsafe extern "C" {
+    /// `pthread_atfork`. It has room for 48 sets of hooks before it allocates.
+    safe fn __register_atfork(prepare: Hook, parent: Hook, child: Hook, module: usize) -> c_int;
+}
+
+/// Which process last began to fork, and when. The child may first run after its parent has gone.
+static FORKING: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+/// `None` unless this process is being sampled.
+pub fn writer() -> Option<Writer> {
+    Writer::for_ticks().filter(|writer| writer.is_open() && !retreat::has_begun())
+}
+
+/// Announces the program and starts to sample its main thread.
+pub fn start() {
+    let Some(writer) = writer() else { return };
+    let [head, tail] = system::thread_name();
+    writer.send(Priority::Essential, tick::PROGRAM, &[system::parent(), head, tail]);
+    listing::send(writer, tick::LISTED);
+    if handler::install().is_none() {
+        return retreat::begin(tick::cause::NO_TIMER);
+    }
+    __register_atfork(Some(forking), None, Some(forked), 0);
+    timers::prepare();
+    timers::arm(writer, threads::main_stack());
+}
+
+/// Starts to sample the calling thread, which is new.
+pub fn start_thread(stack: Range<usize>) {
+    if let Some(writer) = writer() {
+        writer.send(Priority::Essential, tick::THREAD, &[system::tid()]);
+        timers::arm(writer, stack);
+    }
+}
+
+/// Leaves the recorder a last listing, for the ticks that it has not read yet.
+pub fn finish() {
+    if let Some(writer) = writer() {
+        listing::send(writer, tick::LISTED_AT_EXIT);
+    }
+}
+
+extern "C" fn forking() {
+    if let Some(writer) = writer() {
+        FORKING[0].store(writer.pid(), Relaxed);
+        FORKING[1].store(writer.now(), Relaxed);
+    }
+}
+
+extern "C" fn forked() {
+    let stack = timers::forget_all();
+    if let Some(writer) = writer() {
+        writer.send(
+            Priority::Essential,
+            tick::FORK,
+            &FORKING.each_ref().map(|it| it.load(Relaxed)),
+        );
+        timers::arm(writer, stack);
+    }
+}
