@@ -46,6 +46,12 @@ impl Event {
         check(unsafe { ioctls::ENABLE(self.raw(), 0) }).map(drop)
     }
 
+    /// Starts this event, which stops by itself after `samples`. It must not be inherited.
+    pub fn enable_for(&self, samples: u32) -> io::Result<()> {
+        // SAFETY: the descriptor is a perf event's, and no memory is passed.
+        check(unsafe { ioctls::REFRESH(self.raw(), samples as _) }).map(drop)
+    }
+
     /// Stops this event and the copies that children have inherited.
     pub fn disable(&self) -> io::Result<()> {
         // SAFETY: the descriptor is a perf event's, and no memory is passed.

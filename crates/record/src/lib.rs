@@ -34,3 +34,4 @@ mod signal;
 pub mod sysfs;
 pub mod target;
 pub mod timer;
+mod watch;

@@ -7,6 +7,7 @@ pub(crate) mod envelope;
 pub mod heap;
 pub mod machine;
 pub mod timer;
+pub mod watch;
 
 use std::borrow::Cow;
 

@@ -26,7 +26,7 @@ impl Operation {
         matches!(self, Self::Store | Self::Modify)
     }
 
-    fn from_code(code: u8) -> Option<Self> {
+    pub(super) fn from_code(code: u8) -> Option<Self> {
         [Self::Load, Self::Store, Self::Modify, Self::Prefetch]
             .into_iter()
             .find(|&operation| operation as u8 == code)

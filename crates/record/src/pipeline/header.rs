@@ -28,7 +28,7 @@ pub(super) fn events(plan: &Plan, ids: Vec<Vec<u64>>) -> Vec<Event> {
 }
 
 /// The file format's form of the kernel's `attr`.
-pub(super) fn stored(attr: &event::Attr) -> Attr {
+pub(crate) fn stored(attr: &event::Attr) -> Attr {
     let attr = event::Attr { size: size_of::<event::Attr>() as u32, ..*attr };
     // SAFETY: the structure is integers throughout, and the kernel's layout leaves no padding.
     Attr::from_bytes(unsafe {

@@ -28,10 +28,12 @@ pub(crate) use selection::Selection;
 pub use tally::Tally;
 
 use self::binaries::Binaries;
+pub(crate) use self::header::stored;
 use self::trace::Trace;
 use crate::heap::{self, Tracker};
 use crate::plan::{Plan, Source};
 use crate::timer::{Block, Blocks, Tick, Timer};
+use crate::watch::Watcher;
 use crate::{clock, procfs};
 
 /// What a pipeline is made from.
@@ -56,6 +58,7 @@ pub(crate) struct Pipeline {
 struct Stages {
     selection: Selection,
     timer: Option<Timer>,
+    watcher: Option<Watcher>,
     heap: Option<Tracker>,
     trace: Option<Trace>,
     binaries: Binaries,
@@ -71,12 +74,15 @@ impl Pipeline {
     pub fn new(file: File, setup: Setup) -> io::Result<Self> {
         let Setup { plan, ids, features, machine, selection, tracker, compress } = setup;
         let compression = if compress { Compression::Zstd } else { Compression::None };
+        let watcher = (machine.page_size.filter(|_| plan.source == Source::Timer))
+            .map(|page_size| Watcher::new(features.line_size, page_size));
         let mut writer = Writer::new(file, &header::events(plan, ids), features, compression)?;
         let first = &plan.events[0].attr;
         let trace = (plan.source == Source::Spe).then(|| Trace::start(first.type_, &mut writer));
         let stages = Stages {
             selection,
             timer: plan.timer.as_ref().map(Timer::new),
+            watcher,
             heap: tracker,
             trace,
             binaries: Binaries::default(),
@@ -145,6 +151,7 @@ impl Pipeline {
     pub fn advance(&mut self, time: u64) {
         self.stages.heap.iter_mut().for_each(|heap| heap.advance(time));
         self.stages.trace.iter_mut().for_each(|trace| trace.forget_before(time));
+        self.stages.watch();
     }
 
     /// Lets perf process what came before the previous call.
@@ -261,6 +268,7 @@ impl Stages {
         let Some(timer) = &mut self.timer else { return };
         let Tick { pid, tid, .. } = *tick;
         let found = timer.resolve(tick, &mut BlocksAt { heap: self.heap.as_mut(), time });
+        self.watcher.iter_mut().for_each(|watcher| watcher.sampled(pid, tid, found.address));
         if self.selection.admits_access(found.data_src) {
             if let Some(heap) = &mut self.heap {
                 let nearby = Detail::parse(found.raw).into_iter().flat_map(|it| it.neighbours());
@@ -284,11 +292,25 @@ impl Stages {
             self.tally.samples += 1;
             self.writer.sample(0, &fields);
         }
-        // Readers go by time, so these take effect just before the sample that found them.
-        for mapping in timer.discovered() {
+        self.write_discovered(pid, time);
+    }
+
+    /// Readers go by time, so these take effect just before the access that found them.
+    fn write_discovered(&mut self, pid: u32, time: u64) {
+        for mapping in self.timer.iter_mut().flat_map(Timer::discovered) {
             let record = Record::Mmap(mapping.to_mmap(pid));
             self.writer.record(&Timed::at(time.saturating_sub(1), record));
         }
+    }
+
+    fn watch(&mut self) {
+        let (Some(watcher), Some(timer)) = (&mut self.watcher, &mut self.timer) else { return };
+        let Some(probe) = watcher.advance(timer) else { return };
+        self.write_discovered(probe.pid, probe.hits.first().map_or(0, |hit| hit.time));
+        if let Some(heap) = &mut self.heap {
+            probe.hits.iter().for_each(|hit| heap.sampled(probe.pid, hit.time, hit.address));
+        }
+        self.writer.addition(Kind::Watch, Kind::Watch.version(), &probe.to_payload());
     }
 
     fn write_additions(&mut self) {

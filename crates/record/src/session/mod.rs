@@ -25,6 +25,7 @@ use std::time::{Duration, Instant};
 pub use output::OutputError;
 
 use self::output::Output;
+pub(crate) use self::ring::Ring;
 use self::rounds::End;
 use self::start::Started;
 use crate::host::Host;

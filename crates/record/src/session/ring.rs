@@ -14,7 +14,7 @@ use perf_event_open_sys::bindings::perf_event_mmap_page as Page;
 use crate::event::Event;
 
 /// One CPU's buffers.
-pub(super) struct Ring {
+pub(crate) struct Ring {
     pub cpu: u32,
     /// It was over half full when it last had records, so the kernel may yet owe news of a loss.
     pub crowded: bool,
