@@ -23,6 +23,7 @@ mod names;
 mod profile;
 mod query;
 mod report;
+pub mod sharing;
 mod stream;
 mod timeline;
 

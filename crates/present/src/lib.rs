@@ -11,6 +11,7 @@ pub mod json;
 pub mod list;
 pub mod number;
 pub mod report;
+pub mod sharing;
 pub mod stat;
 pub mod text;
 pub mod tui;

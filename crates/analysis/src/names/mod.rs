@@ -109,12 +109,17 @@ impl Names {
         Moment { space: self.timeline.space(pid, time), pid, time }
     }
 
+    #[inline]
+    pub fn is_kernel(&self, address: u64) -> bool {
+        address >= self.kernel_start
+    }
+
     /// The address decides, not the CPU's mode: the kernel reads user memory, and a precise sample
     /// can be delivered after the mode has changed.
     #[inline]
     pub fn mapping(&self, moment: Moment, address: u64) -> Option<&Mapping> {
         self.timeline.find(moment.space, address).or_else(|| {
-            let in_kernel = address >= self.kernel_start;
+            let in_kernel = self.is_kernel(address);
             in_kernel.then(|| self.timeline.find_in_kernel(address, moment.time)).flatten()
         })
     }
@@ -217,7 +222,7 @@ impl Names {
     #[inline]
     fn mapped(&self, moment: Moment, address: u64) -> Option<Holder<'_>> {
         let Some(mapping) = self.timeline.find(moment.space, address) else {
-            if address >= self.kernel_start {
+            if self.is_kernel(address) {
                 return Some(self.kernel_variable(address).unwrap_or(Holder::Kernel));
             }
             // A recording without data mappings still shows where each binary's code is.

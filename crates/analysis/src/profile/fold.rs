@@ -31,6 +31,18 @@ impl<'a, A: Fold<'a>, B: Fold<'a>> Fold<'a> for (A, B) {
     }
 }
 
+/// A summary that may not be wanted.
+impl<'a, F: Fold<'a>> Fold<'a> for Option<F> {
+    #[inline]
+    fn add(&mut self, at: &Located<'_, 'a>) {
+        self.iter_mut().for_each(|fold| fold.add(at));
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.iter_mut().zip(other).for_each(|(fold, other)| fold.merge(other));
+    }
+}
+
 /// Passes on only the samples that a query is about.
 pub struct Selected<F> {
     filter: Filter,

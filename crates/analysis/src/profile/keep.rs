@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use linesight_perfdata::additions::Kind;
+use linesight_perfdata::additions::watch::Probe;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -49,7 +50,12 @@ impl Profile {
     /// Names everything that was sampled, and appends the names to `path`, the file that this was
     /// opened from. Later queries on this profile reuse the work.
     pub fn keep_names(&self, path: &Path) -> Result<(), Error> {
-        let reach = self.fold(Reach::default);
+        let mut reach = self.fold(Reach::default);
+        for Probe { pid, hits, .. } in Probe::read(&self.recording) {
+            for hit in hits {
+                reach.touch(&self.names, self.names.moment(pid, hit.time), hit.ip, hit.address);
+            }
+        }
         reach.accesses.par_iter().for_each(|(_, code)| {
             _ = (code.function_identity(), code.frames(), code.text(), code.member());
         });

@@ -123,6 +123,12 @@ impl<'a> Located<'_, 'a> {
         (self.profile.sampling.source == Source::Ibs).then(|| ibs::details(self.sample.raw()?))?
     }
 
+    /// Whether the access takes its line for writing. IBS calls an update in memory a load.
+    #[inline]
+    pub fn writes(&self) -> bool {
+        self.sample.access.writes() || self.ibs_details().is_some_and(|details| details.writes)
+    }
+
     /// The bytes accessed.
     #[inline]
     pub fn width(&self) -> Option<u16> {

@@ -17,6 +17,7 @@ const LARGE_DATA: RangeInclusive<u64> = 8 << 20..=32 << 20;
 const MOST_CPUS: u32 = 8192;
 
 pub struct Machine {
+    pub family: Option<&'static Family>,
     pub line_size: u64,
     pub page_size: u64,
     pub largest_cache: Option<u64>,
@@ -63,6 +64,7 @@ impl Machine {
         Self {
             largest_cache: cache_sizes.max(),
             nodes_without_cpus: without_cpus.map(|node| node.id).collect(),
+            family: family(None),
             line_size: line_sizes.find(|size| size.is_power_of_two()).unwrap_or(USUAL_LINE_SIZE),
             page_size: page_size.unwrap_or(USUAL_PAGE_SIZE),
             repairs: recording.events().iter().map(repair).collect(),

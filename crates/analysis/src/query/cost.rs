@@ -24,6 +24,17 @@ impl Measure {
             None => Self::Events,
         }
     }
+
+    /// What one sample adds to [`Cost::amount`].
+    #[inline]
+    pub(crate) fn amount(self, sample: &Sample) -> u64 {
+        match self {
+            Self::Latency => {
+                sample.period.saturating_mul(sample.latency.map_or(0, u32::from).into())
+            }
+            Self::Time | Self::Events => sample.period,
+        }
+    }
 }
 
 /// Sums over samples. All are integers, so the order of adding never shows.
@@ -51,7 +62,7 @@ impl Cost {
         self.stores += u64::from(sample.access.op == Some(Op::Store));
         self.period = self.period.saturating_add(sample.period);
         if let Some(latency) = sample.latency {
-            let weighted = sample.period.saturating_mul(latency.get().into());
+            let weighted = Measure::Latency.amount(sample);
             self.weighted_latency = self.weighted_latency.saturating_add(weighted);
             self.latency += u64::from(latency.get());
             self.latencies.add(latency.get());

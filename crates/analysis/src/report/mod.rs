@@ -14,6 +14,7 @@ pub use summary::Summary;
 
 use crate::profile::{Fold, Selected};
 use crate::query::{Condition, Groups, Tally};
+use crate::sharing::Candidates;
 use crate::{Cost, Error, Finding, Key, Measure, Profile, Query, Table};
 
 /// The answer to a [`Query`].
@@ -44,6 +45,8 @@ struct Pass<'a, F> {
     profile: &'a Profile,
     overview: Overview,
     fold: F,
+    /// Unless the query is for one table.
+    candidates: Option<Candidates<'a>>,
 }
 
 impl Report {
@@ -63,12 +66,27 @@ impl Report {
         if query.sort == [Key::Field] && !query.conditions.is_empty() {
             report.layout = Layout::of(profiles, &query.conditions);
         }
-        if report.total.samples == 0 && report.recording.counts.samples > 0 {
-            report.warnings.extend(query.conditions.iter().map(|c| alternatives(profiles, c)));
-        }
-        // Only now is it known which binaries were needed.
-        report.warnings.extend(Profile::warnings(profiles));
+        report.add_warnings(profiles, query);
         Ok(report)
+    }
+
+    /// Only the sums, with each profile's lines that may be shared. `query` has no keys.
+    pub(crate) fn totals<'a>(
+        profiles: &'a [Profile],
+        query: &Query,
+    ) -> Result<(Self, Vec<Candidates<'a>>), Error> {
+        let passes = passes(profiles, query, |profile| Groups::new(profile, &[]));
+        let tally = merged(&[], passes.iter().map(|pass| pass.fold.tally(&[], &[])));
+        let report = Self::of(&passes, tally, query)?;
+        Ok((report, passes.into_iter().filter_map(|pass| pass.candidates).collect()))
+    }
+
+    /// Comes last: only then is it known which binaries were needed.
+    pub(crate) fn add_warnings(&mut self, profiles: &[Profile], query: &Query) {
+        if self.total.samples == 0 && self.recording.counts.samples > 0 {
+            self.warnings.extend(query.conditions.iter().map(|c| alternatives(profiles, c)));
+        }
+        self.warnings.extend(Profile::warnings(profiles));
     }
 
     fn of<F>(passes: &[Pass<F>], tally: Tally, query: &Query) -> Result<Self, Error> {
@@ -106,9 +124,16 @@ fn passes<'a, F: Fold<'a>>(
     start: impl Fn(&'a Profile) -> F + Sync,
 ) -> Vec<Pass<'a, F>> {
     let pass = |profile: &'a Profile| {
-        let start = || (Census::default(), Selected::new(&query.conditions, start(profile)));
-        let (census, selected) = profile.fold(start);
-        Pass { profile, overview: Overview::new(profile, &census), fold: selected.inner }
+        let candidates = query.sort.is_empty().then(|| Candidates::new(profile));
+        let selected = || Selected::new(&query.conditions, start(profile));
+        let (census, (selected, _)) =
+            profile.fold(|| (Census::default(), (selected(), candidates.as_ref())));
+        Pass {
+            profile,
+            overview: Overview::new(profile, &census),
+            fold: selected.inner,
+            candidates,
+        }
     };
     profiles.iter().map(pass).collect()
 }

@@ -44,10 +44,13 @@ pub fn findings(
     total: &Cost,
     measure: Measure,
 ) -> Vec<Finding> {
-    let found = passes.iter().flat_map(|Pass { profile, overview, fold: (_, (_, survey)) }| {
-        survey.findings(profile, &query.conditions, &overview.counts, measure)
-    });
-    findings::ranked(found.collect(), total, measure)
+    let found =
+        passes.iter().flat_map(|Pass { profile, overview, fold: (_, (_, survey)), .. }| {
+            survey.findings(profile, &query.conditions, &overview.counts, measure)
+        });
+    let candidates = passes.iter().flat_map(|pass| &pass.candidates);
+    let shared = candidates.flat_map(|lines| lines.findings(&query.conditions, total, measure));
+    findings::ranked(found.chain(shared).collect(), total, measure)
 }
 
 impl Summary {

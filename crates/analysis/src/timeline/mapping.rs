@@ -21,6 +21,9 @@ pub struct Mapping {
     pub file: FileId,
     pub region: Region,
     pub executable: bool,
+    pub writable: bool,
+    /// Whether writes reach the file, and so its other mappings.
+    pub shared: bool,
     /// The code of the binary whose static data this may be. Only its ELF headers can tell.
     pub code: Option<MappingId>,
 }

@@ -30,6 +30,7 @@ pub struct Timeline {
     /// Whether each file was ever mapped as code.
     holds_code: Vec<bool>,
     spaces: History<Snapshot>,
+    births: History<u32>,
     thread_names: History<Arc<str>>,
     kernel: Snapshot,
     /// Code that the kernel generated, such as BPF programs.
@@ -41,6 +42,12 @@ impl Timeline {
     #[inline]
     pub fn space(&self, pid: u32, time: u64) -> Snapshot {
         self.spaces.at(pid, time).copied().unwrap_or(Snapshot::EMPTY)
+    }
+
+    /// Tells apart the address spaces that `pid` has had, through forks, execs and reuse.
+    #[inline]
+    pub fn birth(&self, pid: u32, time: u64) -> u32 {
+        self.births.at(pid, time).copied().unwrap_or(0)
     }
 
     /// The mapping that holds `address`.

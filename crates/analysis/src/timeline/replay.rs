@@ -11,6 +11,7 @@ struct Replay<'a> {
     file_ids: FxHashMap<File, FileId>,
     /// From the header, for mappings that do not carry their own.
     build_ids: FxHashMap<&'a [u8], BuildId>,
+    births: u32,
 }
 
 impl Timeline {
@@ -23,11 +24,13 @@ impl Timeline {
                 files: Vec::new(),
                 holds_code: Vec::new(),
                 spaces: Default::default(),
+                births: Default::default(),
                 thread_names: Default::default(),
                 kernel: Snapshot::EMPTY,
                 kernel_code: Default::default(),
             },
             file_ids: FxHashMap::default(),
+            births: 0,
             build_ids: entries.filter_map(|e| Some((&e.path[..], BuildId::new(&e.id)?))).collect(),
         };
         // perf leaves the kernel's mapping out when it may not know where the kernel is.
@@ -78,7 +81,7 @@ impl Replay<'_> {
     fn rename(&mut self, time: u64, comm: &Comm) {
         self.timeline.thread_names.set(comm.tid, time, String::from_utf8_lossy(comm.name).into());
         if comm.exec {
-            self.timeline.spaces.set(comm.pid, time, Snapshot::EMPTY);
+            self.start_space(comm.pid, time, Snapshot::EMPTY);
         }
     }
 
@@ -92,8 +95,14 @@ impl Replay<'_> {
             timeline.thread_names.set(task.tid, time, name);
         }
         if task.pid == task.tid && task.pid != task.ppid {
-            timeline.spaces.set(task.pid, time, timeline.space(task.ppid, time));
+            self.start_space(task.pid, time, self.timeline.space(task.ppid, time));
         }
+    }
+
+    fn start_space(&mut self, pid: u32, time: u64, space: Snapshot) {
+        self.births += 1;
+        self.timeline.births.set(pid, time, self.births);
+        self.timeline.spaces.set(pid, time, space);
     }
 
     fn insert(&mut self, space: Snapshot, mmap: &Mmap, region: Region) -> Snapshot {
@@ -109,9 +118,20 @@ impl Replay<'_> {
             Region::Stack | Region::Kernel => None,
             _ => timeline.code_below(space, start).map(|code| code.id),
         };
-        let (offset, executable) = (mmap.offset, mmap.executable);
+        let Mmap { offset, executable, writable, shared, .. } = *mmap;
         timeline.holds_code[file.0 as usize] |= executable;
-        timeline.mappings.push(Mapping { id, start, end, offset, file, region, executable, code });
+        timeline.mappings.push(Mapping {
+            id,
+            start,
+            end,
+            offset,
+            file,
+            region,
+            executable,
+            writable,
+            shared,
+            code,
+        });
         timeline.ranges.insert(space, start..end, id)
     }
 

@@ -10,6 +10,7 @@ mod query;
 mod record;
 mod report;
 mod run;
+mod sharing;
 mod stat;
 mod target;
 
@@ -21,6 +22,8 @@ pub enum Command {
     Run(Box<run::Args>),
     /// Show which data a recorded program waited on
     Report(report::Args),
+    /// Show the cache lines that threads contend for, each with a verdict
+    Sharing(sharing::Args),
     /// Show what a change did, by finding, object and field
     Diff(diff::Args),
     /// Sample the memory accesses of a command, a running process or whole CPUs
@@ -43,6 +46,7 @@ impl Command {
             Self::Run(args) => run::run(*args),
             Self::Export(args) => export::run(args),
             Self::Report(args) => report::run(args),
+            Self::Sharing(args) => sharing::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Record(command) => record::run(*command),
             Self::Stat(args) => stat::run(*args),

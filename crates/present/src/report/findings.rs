@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use linesight_analysis::{Amount, Finding, Kind, Measure, Report, Site};
+use linesight_analysis::{Amount, Fact, Finding, Kind, Measure, Report, Site};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -31,17 +31,26 @@ pub fn headline(finding: &Finding) -> String {
 
 /// What it costs, and how sure it is: `38.0% of latency · confirmed`.
 pub fn cost(finding: &Finding, measure: Measure) -> String {
+    format!("{} · {}", share(finding.share, measure), finding.confidence.name())
+}
+
+pub(crate) fn share(share: f64, measure: Measure) -> String {
     let whole = match measure {
         Measure::Latency => "latency",
         Measure::Time => "access time",
         Measure::Events => "accesses",
     };
-    format!("{} of {whole} · {}", percent(finding.share), finding.confidence.name())
+    format!("{} of {whole}", percent(share))
 }
 
 /// The measurements: `82.0% from RAM · 256 MiB in all`.
 pub fn evidence(finding: &Finding) -> String {
-    let facts = finding.evidence.iter().map(|fact| {
+    facts(&finding.evidence)
+}
+
+/// The same for any measurements.
+pub fn facts(facts: &[Fact]) -> String {
+    let facts = facts.iter().map(|fact| {
         let amount = match fact.amount {
             Amount::Share(share) => percent(share),
             Amount::Bytes(size) => bytes(size),
@@ -132,9 +141,17 @@ pub(crate) fn write_headline(
     finding: &Finding,
     measure: Measure,
 ) -> io::Result<()> {
-    let (headline, cost) = (headline(finding), cost(finding, measure));
+    write_margins(out, mark, &headline(finding), &cost(finding, measure))
+}
+
+pub(crate) fn write_margins(
+    out: &mut impl Write,
+    mark: &str,
+    headline: &str,
+    cost: &str,
+) -> io::Result<()> {
     let room = WIDTH - mark.width() - cost.width() - 3;
-    let headline = clean(&headline);
+    let headline = clean(headline);
     let headline = shorten(&headline, room);
     writeln!(out, "{mark} {headline}{}  {cost}", " ".repeat(room.saturating_sub(headline.width())))
 }
@@ -150,9 +167,8 @@ pub(crate) fn write_details(out: &mut impl Write, finding: &Finding) -> io::Resu
     paragraphs.try_for_each(|text| writeln!(out, "{}", wrap(text, INDENT)))
 }
 
-/// One member of `findings`.
-pub(crate) fn json(finding: &Finding) -> Value {
-    let evidence = finding.evidence.iter().map(|fact| {
+pub(crate) fn facts_json(facts: &[Fact]) -> Value {
+    let members = facts.iter().map(|fact| {
         let amount = match fact.amount {
             Amount::Share(share) => json!(share),
             Amount::Bytes(n) | Amount::Count(n) | Amount::Cycles(n) | Amount::Nanoseconds(n) => {
@@ -161,6 +177,11 @@ pub(crate) fn json(finding: &Finding) -> Value {
         };
         (fact.name.to_owned(), amount)
     });
+    Value::from_iter(members)
+}
+
+/// One member of `findings`.
+pub(crate) fn json(finding: &Finding) -> Value {
     let accesses = finding.sites.iter().map(|site| {
         json!({
             "offset": site.offset,
@@ -182,7 +203,7 @@ pub(crate) fn json(finding: &Finding) -> Value {
         "share": finding.share,
         "samples": finding.cost.samples,
         "advice": finding.advice,
-        "evidence": Value::from_iter(evidence),
+        "evidence": facts_json(&finding.evidence),
         "accesses": Value::from_iter(accesses),
         "where": Value::from_iter(finding.conditions.iter().map(ToString::to_string)),
     })

@@ -1,0 +1,103 @@
+//! The second pass: every touch of the candidate lines, in order.
+
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::candidates::Candidates;
+use super::rules::Basis;
+use super::touch::{Seen, Touch};
+use crate::profile::{Fold, Located};
+use crate::query::{Condition, Filter};
+
+/// About 300 MB.
+const MOST_TOUCHES: usize = 4_000_000;
+const BATCH: usize = 4096;
+/// Beyond the limit, whole slices of time are left out, so that pairs of touches stay together.
+/// They last 2 to the power of this many nanoseconds: 17 ms.
+const SLICE: u32 = 24;
+const MOST_HALVINGS: u32 = 20;
+
+/// Touches sorted by line and then by time.
+#[derive(Default)]
+pub(super) struct Gathered {
+    pub touches: Vec<Touch>,
+    /// How many times half of the slices were dropped.
+    pub halvings: u32,
+}
+
+impl Gathered {
+    pub fn of(candidates: &Candidates, conditions: &[Condition]) -> Self {
+        if candidates.is_empty() {
+            return Self::default();
+        }
+        let (profile, basis, all) = (candidates.profile, candidates.basis(), Mutex::default());
+        let start = || Gatherer {
+            candidates,
+            basis,
+            filter: Filter::new(conditions),
+            batch: Vec::new(),
+            all: &all,
+        };
+        profile.fold(start).hand_in();
+        let mut gathered: Self = all.into_inner().unwrap_or_else(PoisonError::into_inner);
+        gathered.touches.extend(Touch::watched(&candidates.probes, &candidates.memories));
+        let shift = profile.machine.line_size.trailing_zeros();
+        let line = |touch: &Touch| (touch.memory, touch.position >> shift);
+        gathered.touches.par_sort_unstable_by(|a, b| line(a).cmp(&line(b)).then_with(|| a.cmp(b)));
+        gathered
+    }
+
+    /// It ends with the fewest halvings that fit, whatever the order of the batches.
+    fn take(&mut self, batch: &mut Vec<Touch>, limit: usize) {
+        let survives = |touch: &Touch, halvings| {
+            (touch.time >> SLICE).wrapping_mul(0x9e37_79b9_7f4a_7c15).leading_zeros() >= halvings
+        };
+        self.touches.extend(batch.drain(..).filter(|touch| survives(touch, self.halvings)));
+        while self.touches.len() > limit && self.halvings < MOST_HALVINGS {
+            self.halvings += 1;
+            self.touches.retain(|touch| survives(touch, self.halvings));
+        }
+    }
+}
+
+struct Gatherer<'c> {
+    candidates: &'c Candidates<'c>,
+    basis: Basis,
+    filter: Filter,
+    batch: Vec<Touch>,
+    all: &'c Mutex<Gathered>,
+}
+
+impl Gatherer<'_> {
+    fn hand_in(&mut self) {
+        self.all.lock().unwrap_or_else(PoisonError::into_inner).take(&mut self.batch, MOST_TOUCHES);
+    }
+
+    #[cold]
+    fn keep(&mut self, at: &Located, touch: Touch) {
+        if !touch.place(at.profile).is_some_and(|place| place.is_profiler()) {
+            let selected = touch.seen != Seen::Beside && self.filter.passes(at);
+            self.batch.push(Touch { selected, ..touch });
+        }
+        if self.batch.len() == BATCH {
+            self.hand_in();
+        }
+    }
+}
+
+impl Fold<'_> for Gatherer<'_> {
+    #[inline]
+    fn add(&mut self, at: &Located) {
+        let candidates = self.candidates;
+        Touch::each(at, &candidates.memories, |touch| {
+            if candidates.holds(&touch, self.basis) {
+                self.keep(at, touch);
+            }
+        });
+    }
+
+    fn merge(&mut self, mut other: Self) {
+        other.hand_in();
+    }
+}

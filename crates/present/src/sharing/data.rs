@@ -1,0 +1,95 @@
+//! Contended lines for programs.
+
+use std::io::{self, Write};
+
+use linesight_analysis::sharing::{Access, Basis, Line, Sharing};
+use serde_json::{Value, json};
+
+use crate::json::hex;
+use crate::report::findings::facts_json;
+use crate::report::json::{recording, share_of};
+use crate::{Column, Grid};
+
+/// The members of a line, and then of an access, that CSV has.
+const LINE_COLUMNS: [&str; 5] = ["address", "verdict", "confidence", "share", "lines"];
+const ACCESS_COLUMNS: [&str; 13] = [
+    "offset",
+    "width",
+    "op",
+    "pid",
+    "tid",
+    "comm",
+    "object",
+    "field",
+    "function",
+    "source",
+    "samples",
+    "hitm",
+    "write_interval",
+];
+
+pub fn write_json(out: &mut impl Write, sharing: &Sharing) -> io::Result<()> {
+    let members = json!({
+        "recording": recording(&sharing.recording),
+        "share_of": share_of(sharing.measure),
+        "basis": if sharing.basis == Basis::Snoops { "snoops" } else { "time" },
+        "enough_evidence": sharing.enough_evidence,
+        "lines": Value::from_iter(sharing.lines.iter().map(line)),
+        "omitted_lines": sharing.omitted,
+        "dismissed": Value::from_iter(sharing.dismissed.iter().map(line)),
+    });
+    crate::json::write(out, &sharing.warnings, members)
+}
+
+fn line(line: &Line) -> Value {
+    json!({
+        "address": hex(line.address),
+        "pid": line.pid,
+        "verdict": line.verdict.name(),
+        "confidence": line.confidence.name(),
+        "samples": line.cost.samples,
+        "hitm": line.hitm,
+        "share": line.share,
+        "size": line.size,
+        "lines": line.spread,
+        "evidence": facts_json(&line.evidence),
+        "advice": line.advice,
+        "accesses": Value::from_iter(line.accesses.iter().map(access)),
+    })
+}
+
+fn access(access: &Access) -> Value {
+    json!({
+        "offset": access.offset,
+        "width": access.width,
+        "op": access.op.name(),
+        "lock": access.locked,
+        "pid": access.pid,
+        "tid": access.tid,
+        "comm": access.thread,
+        "object": access.object,
+        "field": access.field,
+        "function": access.function,
+        "source": access.source.as_ref().map(ToString::to_string),
+        "samples": access.cost.samples,
+        "hitm": access.hitm,
+        "write_interval": access.write_interval,
+    })
+}
+
+/// One row for each access of each contended line.
+pub fn csv(sharing: &Sharing) -> Grid {
+    let cell = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        number => number.to_string(),
+    };
+    let mut grid = Grid::new(LINE_COLUMNS.into_iter().chain(ACCESS_COLUMNS).map(Column::text));
+    for line in sharing.lines.iter().map(line) {
+        for access in line["accesses"].as_array().into_iter().flatten() {
+            let of_access = ACCESS_COLUMNS.map(|name| &access[name]);
+            grid.push(LINE_COLUMNS.map(|name| &line[name]).into_iter().chain(of_access).map(cell));
+        }
+    }
+    grid
+}

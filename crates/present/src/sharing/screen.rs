@@ -1,0 +1,146 @@
+//! Contended lines for people.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use linesight_analysis::sharing::{Basis, Line, RESOLUTION, Row, Sharing, Verdict};
+
+use crate::number::{count, counted, duration};
+use crate::report::findings::{facts, share, write_margins};
+use crate::report::heading::heading;
+use crate::text::{WIDTH, wrap};
+use crate::{Column, Grid};
+
+/// The rows shown for each line.
+const ROWS: usize = 12;
+const INDENT: &str = "   ";
+
+pub fn write(out: &mut impl Write, sharing: &Sharing) -> io::Result<()> {
+    writeln!(out, "{}", heading(&sharing.recording))?;
+    if sharing.lines.is_empty() {
+        writeln!(out, "\n{}", wrap(&nothing(sharing), ""))?;
+    }
+    let mut last_advice = "";
+    for (rank, line) in (1..).zip(&sharing.lines) {
+        let cost = format!("{} · {}", share(line.share, sharing.measure), line.confidence.name());
+        writeln!(out)?;
+        write_margins(out, &format!("{rank:<2}"), &headline(line), &cost)?;
+        write_details(out, line)?;
+        if std::mem::replace(&mut last_advice, &line.advice) != line.advice {
+            writeln!(out, "{}", wrap(&line.advice, INDENT))?;
+        }
+    }
+    if sharing.omitted > 0 {
+        writeln!(
+            out,
+            "\n{} left out; --top 0 shows all.",
+            counted(sharing.omitted as u64, "cheaper line")
+        )?;
+    }
+    for line in &sharing.dismissed {
+        writeln!(out)?;
+        write_margins(out, "- ", &titled("Not contended:", line), "dismissed")?;
+        write_details(out, line)?;
+        writeln!(out, "{}", wrap(&line.advice, INDENT))?;
+    }
+    writeln!(out, "\n{}", wrap(&legend(sharing.basis), ""))
+}
+
+/// The verdict and the data: `False sharing in stats`.
+pub fn headline(line: &Line) -> String {
+    let title = match line.verdict {
+        Verdict::FalseSharing => "False sharing in",
+        Verdict::TrueSharing => "True sharing in",
+        Verdict::Mixed => "False and true sharing in",
+        Verdict::Undecided => "Undecided sharing in",
+    };
+    titled(title, line)
+}
+
+fn titled(title: &str, line: &Line) -> String {
+    match &line.objects()[..] {
+        [] => format!("{title} unmapped memory"),
+        objects => format!("{title} {}", objects.join(" and ")),
+    }
+}
+
+fn write_details(out: &mut impl Write, line: &Line) -> io::Result<()> {
+    let (size, address, pid) = (line.size, line.address, line.pid);
+    let which = if line.spread > 1 { "The costliest line is" } else { "The" };
+    writeln!(out, "{INDENT}{which} {size} bytes at {address:#x} in process {pid}:")?;
+    let mut rows = line.rows();
+    // A writer that only a watchpoint saw has no samples, but it is the cause.
+    rows.sort_by_key(|row| Reverse((row.write_interval.is_some(), row.site.cost.samples)));
+    let hidden = rows.split_off(rows.len().min(ROWS)).len();
+    rows.sort_by_key(|row| row.site.offset);
+    for text in grid(&rows, line.objects().len() > 1).lines(WIDTH - INDENT.len() - 2) {
+        writeln!(out, "{INDENT}  {text}")?;
+    }
+    if hidden > 0 {
+        writeln!(
+            out,
+            "{INDENT}  and {}; --format csv has all",
+            counted(hidden as u64, "lesser row")
+        )?;
+    }
+    match facts(&line.evidence) {
+        evidence if evidence.is_empty() => Ok(()),
+        evidence => writeln!(out, "{}", wrap(&evidence, INDENT)),
+    }
+}
+
+/// Without the columns that no row fills.
+fn grid(rows: &[Row], has_objects: bool) -> Grid {
+    type Cell = fn(&Row) -> Option<String>;
+    let object: Cell = |row| row.object.as_deref().map(str::to_owned);
+    let mut columns: Vec<(Column, Cell)> = vec![
+        (Column::number("offset"), |row| row.site.offset.map(|offset| format!("+{offset}"))),
+        (Column::text("object"), if has_objects { object } else { |_| None }),
+        (Column::text("field"), |row| row.site.field.clone()),
+        (Column::text("access"), |row| Some(if row.site.writes { "write" } else { "read" }.into())),
+        (Column::text("thread"), |row| row.site.thread.clone()),
+        (Column::text("source"), |row| {
+            row.site.source.as_ref().map(ToString::to_string).or_else(|| row.site.function.clone())
+        }),
+        (Column::number("samples"), |row| Some(count(row.site.cost.samples))),
+        (Column::number("HITM"), |row| row.hitm.map(count)),
+        (Column::number("writes every"), |row| {
+            let at_most = |interval| if interval <= RESOLUTION { "≤ " } else { "" };
+            row.write_interval
+                .map(|interval| format!("{}{}", at_most(interval), duration(interval)))
+        }),
+    ];
+    columns.retain(|(_, cell)| rows.iter().any(|row| cell(row).is_some()));
+    let mut grid = Grid::new(columns.iter().map(|(column, _)| column.clone()));
+    for row in rows {
+        grid.push(columns.iter().map(|(_, cell)| cell(row).unwrap_or_default()));
+    }
+    grid
+}
+
+fn nothing(Sharing { recording, enough_evidence, .. }: &Sharing) -> String {
+    let samples = counted(recording.counts.samples, "sample");
+    match recording.threads {
+        _ if !enough_evidence => format!(
+            "Too little evidence of sharing in {samples}. Give the program more work, or sample \
+             more often with -F."
+        ),
+        1 => "No contended lines: only one thread was sampled.".into(),
+        _ => format!("No contended lines in {samples}."),
+    }
+}
+
+fn legend(basis: Basis) -> String {
+    match basis {
+        Basis::Snoops => {
+            "The evidence is HITM and peer snoops: accesses that took their line from another core."
+                .into()
+        }
+        Basis::Time(windows) => format!(
+            "The evidence is threads on different CPUs at one line, one of them writing: within {} \
+             confirms, and within {} is possible. Threads that never ran at once show none.",
+            duration(windows.close),
+            duration(windows.near)
+        ),
+    }
+}
