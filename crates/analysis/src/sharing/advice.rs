@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use linesight_binary::Language;
+use linesight_binary::types::Type;
 
 use super::Verdict;
 use super::judge::Case;
@@ -11,7 +12,7 @@ use super::line::distinct;
 use super::rules::{Outcome, PAIR};
 use super::touch::Touch;
 use crate::Profile;
-use crate::names::Place;
+use crate::names::{Element, Place};
 use crate::timeline::Region;
 
 /// How many places in a line the advice names.
@@ -33,6 +34,7 @@ pub(super) fn advise(case: &Case, outcome: Outcome, profile: &Profile) -> String
     let scene = Scene {
         parties: parties(touches, profile),
         size: case.size,
+        is_pool: case.lines.len() > 1,
         alignment: line_size.max(PAIR),
     };
     match outcome {
@@ -85,6 +87,7 @@ fn parties<'a>(touches: &'a [Touch], profile: &'a Profile) -> Vec<Party<'a>> {
 struct Scene<'a> {
     parties: Vec<Party<'a>>,
     size: u64,
+    is_pool: bool,
     alignment: u64,
 }
 
@@ -118,7 +121,10 @@ impl Scene<'_> {
         }
         let fields = distinct(places().filter_map(field));
         let indices = distinct(places().filter_map(|place| place.element()?.index));
+        // Bytes, and the words of a pool, stand for records whose type is unknown.
+        let is_raw = |it: Element| !it.ty.is_record() && (it.ty.size == 1 || self.is_pool);
         let array = match &fields[..] {
+            _ if place.element().is_some_and(is_raw) => None,
             _ if indices.len() > 1 => {
                 Some(place.variable().map_or("the array".into(), |it| format!("`{it}`")))
             }
@@ -187,8 +193,11 @@ impl Scene<'_> {
         let offsets =
             listed(self.parties.iter().map(|it| format!("+{}", it.touch.position % self.size)));
         let (alignment, aligned) = (self.alignment, self.aligned());
+        let line = if self.is_pool { "each line" } else { "the line" };
+        let variable = self.parties.iter().find_map(|party| party.place?.variable());
+        let of = variable.map_or(String::new(), |name| format!(" in `{name}`"));
         format!(
-            "Keep the data at {offsets} of the line {alignment} bytes apart, as with {aligned} on each."
+            "Keep the data at {offsets} of {line}{of} {alignment} bytes apart, as with {aligned} on each."
         )
     }
 
@@ -197,7 +206,7 @@ impl Scene<'_> {
         let written =
             || self.parties.iter().filter(|party| party.writes).filter_map(|party| party.place);
         let names =
-            distinct(written().filter_map(|place| field(place).or_else(|| place.variable())));
+            distinct(written().filter_map(|place| own_field(place).or_else(|| place.variable())));
         let data = match names.is_empty() {
             true => "the same bytes".into(),
             false => listed(names.iter().map(|name| format!("`{name}`"))),
@@ -252,10 +261,15 @@ fn field(place: Place) -> Option<String> {
     place.member().field.filter(|field| !field.starts_with(['[', '+']))
 }
 
+/// The same, unless it is inside a library's type, such as a mutex.
+fn own_field(place: Place) -> Option<String> {
+    field(place).filter(|_| place.member().ty.is_some_and(|ty| is_own(&ty)))
+}
+
 /// Whether the user can change the type's declaration.
-fn is_own(ty: &linesight_binary::types::Type) -> bool {
+fn is_own(ty: &Type) -> bool {
     ty.is_record()
-        && !["std::", "core::", "alloc::", "Atomic", "pthread_"]
+        && !["std::", "core::", "alloc::", "Atomic", "Mutex<", "RwLock<", "pthread_"]
             .iter()
             .any(|it| ty.name.starts_with(it))
 }

@@ -101,3 +101,28 @@ impl Fold<'_> for Gatherer<'_> {
         other.hand_in();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sharing::memory::Memory;
+
+    fn at(time: u64) -> Touch {
+        Touch::new((Memory::KERNEL, 0), (1, 1, None), time, 0, 0)
+    }
+
+    #[test]
+    fn beyond_the_limit_the_same_slices_remain_in_any_order() {
+        let touches: Vec<_> = (0..4000).map(|index| at(index << (SLICE - 2))).collect();
+        let kept = |batches: &mut dyn Iterator<Item = &[Touch]>| {
+            let mut gathered = Gathered::default();
+            batches.for_each(|batch| gathered.take(&mut batch.to_vec(), 600));
+            gathered.touches.sort_unstable();
+            (gathered.halvings, gathered.touches)
+        };
+        let (halvings, forward) = kept(&mut touches.chunks(7));
+        assert_eq!((halvings, forward.len() % 4), (3, 0));
+        assert!((450..=550).contains(&forward.len()));
+        assert_eq!((halvings, forward), kept(&mut touches.rchunks(1000)));
+    }
+}

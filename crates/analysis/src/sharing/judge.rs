@@ -63,7 +63,11 @@ impl<'j> Judge<'j> {
     }
 
     pub fn share(&self, case: &Case) -> f64 {
-        let cost = case.evidence.selected_cost as f64 * f64::from(1 << self.gathered.halvings);
+        self.share_of(case.evidence.selected_cost)
+    }
+
+    fn share_of(&self, cost: u64) -> f64 {
+        let cost = cost as f64 * f64::from(1 << self.gathered.halvings);
         (cost / self.total.amount(self.measure).max(1) as f64).min(1.0)
     }
 
@@ -103,7 +107,7 @@ impl<'j> Judge<'j> {
 
     fn case(&self, touches: Cow<'j, [Touch]>, size: u64) -> Case<'j> {
         let evidence = Evidence::of(&touches, self.candidates, self.measure);
-        let outcome = rules::line(&evidence, self.candidates.basis());
+        let outcome = rules::line(&evidence, self.share_of(evidence.cost), self.candidates.basis());
         Case { lines: vec![touches], size, evidence, outcome }
     }
 

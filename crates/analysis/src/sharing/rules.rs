@@ -24,6 +24,8 @@ const TURNS: u64 = 6;
 /// Nanoseconds between a line's moves: up to the first they matter, and past the second they don't.
 const COSTLY_INTERVAL: u64 = 3_000;
 const HARMLESS_INTERVAL: u64 = 10_000;
+/// A line that moves so often has at least this share of the cost. Our traps alone give it less.
+const WATCHED_SHARE: f64 = 0.01;
 /// A kind of sharing matters if it has one part in this many of the accesses.
 const MATTERS: u64 = 5;
 /// Lines of one object that are judged together.
@@ -78,8 +80,8 @@ pub(super) enum Outcome {
     InTurns(Verdict),
 }
 
-/// Judges one line, or one pair.
-pub(super) fn line(evidence: &Evidence, basis: Basis) -> Option<Outcome> {
+/// Judges one line, or one pair, that has `share` of the total cost.
+pub(super) fn line(evidence: &Evidence, share: f64, basis: Basis) -> Option<Outcome> {
     let (verdict, watch) = (verdict(&evidence.bytes), &evidence.watch);
     let within = |limit| watch.interval.map(|interval| interval <= limit);
     let watched = watch.overlapping >= OVERLAPS && watch.overlapping * 4 >= watch.probes;
@@ -90,7 +92,9 @@ pub(super) fn line(evidence: &Evidence, basis: Basis) -> Option<Outcome> {
         _ if confirms(evidence, basis, verdict) && !is_artefact => Confidence::Confirmed,
         Basis::Snoops if evidence.hitm > 0 => Confidence::Possible,
         Basis::Snoops => return None,
-        _ if watched && within(COSTLY_INTERVAL) == Some(true) => Confidence::Confirmed,
+        _ if watched && within(COSTLY_INTERVAL) == Some(true) && share >= WATCHED_SHARE => {
+            Confidence::Confirmed
+        }
         _ if is_rare => return Some(Outcome::TooRare(verdict)),
         _ if watch.probes >= TURNS && watch.overlapping == 0 => {
             return Some(Outcome::InTurns(verdict));

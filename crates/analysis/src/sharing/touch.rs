@@ -59,7 +59,15 @@ impl Touch {
             return;
         }
         let time = sample.time.unwrap_or(u64::MAX);
-        let touch = |ip, address| Self::new(memories, (pid, tid, sample.cpu), time, ip, address);
+        let touch = |ip, address| {
+            Self::new(
+                memories.locate(pid, time, address),
+                (pid, tid, sample.cpu),
+                time,
+                ip,
+                address,
+            )
+        };
         let detail = at.timer_detail();
         let seen = match detail.and_then(|detail| detail.blamed).map(|blamed| blamed.certainty) {
             None | Some(Certainty::Exact) => Some(Seen::Sampled),
@@ -96,7 +104,7 @@ impl Touch {
                 locked: hit.locked,
                 seen: Seen::Watched(index),
                 ..Self::new(
-                    memories,
+                    memories.locate(probe.pid, hit.time, hit.address),
                     (probe.pid, hit.tid, Some(hit.cpu)),
                     hit.time,
                     hit.ip,
@@ -107,14 +115,13 @@ impl Touch {
     }
 
     #[inline]
-    fn new(
-        memories: &Memories,
+    pub fn new(
+        (memory, position): (Memory, u64),
         (pid, tid, cpu): (u32, u32, Option<u32>),
         time: u64,
         ip: u64,
         address: u64,
     ) -> Self {
-        let (memory, position) = memories.locate(pid, time, address);
         Self {
             memory,
             time,

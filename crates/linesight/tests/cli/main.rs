@@ -10,6 +10,7 @@ mod heap;
 mod record;
 mod recordings;
 mod report;
+mod sharing;
 mod signal;
 mod spe;
 mod stat;

@@ -1,0 +1,53 @@
+//! Real programs on two CPUs, recorded without privilege.
+
+use serde_json::Value;
+
+use super::sharing;
+use crate::harness::{Finish, Sandbox, fixture, live};
+
+/// Threads contend only while both have a CPU, which the other tests may deny them for a while.
+const ATTEMPTS: usize = 8;
+
+fn confirmed(sandbox: &Sandbox, command: &str) -> Option<Value> {
+    sandbox.unprivileged(&format!("record --source timer -- {command}")).succeed();
+    let lines = sharing(sandbox)["lines"].take();
+    lines.as_array().unwrap().iter().find(|line| line["confidence"] == "confirmed").cloned()
+}
+
+#[track_caller]
+fn expect(sandbox: &Sandbox, command: &str, verdict: &str, advice: &str) -> Value {
+    let line = (0..ATTEMPTS).find_map(|_| confirmed(sandbox, command)).expect(command);
+    assert_eq!(line["verdict"], verdict, "{line}");
+    assert!(line["advice"].as_str().unwrap().contains(advice), "{line}");
+    line
+}
+
+#[test]
+#[ignore = "needs two idle CPUs and perf events"]
+fn cpp_programs_get_advice_that_fits() {
+    let (sandbox, _alone) = (Sandbox::new(), live());
+    sandbox.compile(&fixture("contention.cpp"), "");
+    expect(&sandbox, "./contention fields", "false_sharing", "`hits` and `misses` of `Stats`");
+    expect(&sandbox, "./contention array", "false_sharing", "`Counter` with `alignas(128)`");
+    expect(&sandbox, "./contention blocks", "false_sharing", "Separate heap blocks");
+    expect(&sandbox, "./contention queue", "true_sharing", "Shard the lock");
+    let findings = sandbox.linesight("report --format json").json()["findings"].take();
+    assert_eq!(findings[0]["kind"], "true_sharing", "{findings}");
+}
+
+#[test]
+#[ignore = "needs two idle CPUs and hardware watchpoints"]
+fn a_rare_writer_is_named_and_harmless_ones_are_not_confirmed() {
+    let (sandbox, _alone) = (Sandbox::new(), live());
+    sandbox.workload("sharing");
+    let line = expect(&sandbox, "./sharing rare 400000000 0 100", "false_sharing", "`slots`");
+    let writer =
+        line["accesses"].as_array().unwrap().iter().find(|it| it["op"] == "store").unwrap();
+    assert!(
+        writer["offset"] == 8 && writer["function"].as_str().unwrap().starts_with("rare_writer"),
+        "{writer}"
+    );
+    for control in ["rare 800000000 0 100000", "padded 800000000", "phased 400000000 0 1000000"] {
+        assert_eq!(confirmed(&sandbox, &format!("./sharing {control}")), None, "{control}");
+    }
+}

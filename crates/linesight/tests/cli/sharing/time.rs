@@ -1,0 +1,209 @@
+//! Where the evidence is threads at one line at one time.
+
+use std::fs::File;
+
+use linesight_perfdata::additions::Kind;
+use linesight_perfdata::additions::heap::{self, Block, Heap, Site, SiteId};
+use linesight_perfdata::additions::machine::Machine;
+use linesight_perfdata::additions::timer::{Blamed, Certainty, Detail, Neighbour, Operation};
+use linesight_perfdata::additions::watch::{Hit, Probe};
+use linesight_perfdata::{Attr, AttrFlags, Compression, Event, SampleFields, SampleType, Writer};
+use serde_json::json;
+
+use super::{LINE, by, sharing, verdicts};
+use crate::built::{Built, L1_LOAD, L1_STORE, RAM_LOAD};
+use crate::harness::{Sandbox, columns};
+
+const MICROSECOND: u64 = 1000;
+const TICK: u64 = 250 * MICROSECOND;
+
+fn timed(write: impl FnOnce(&mut Built)) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let fields = "IDENTIFIER IP TID TIME ADDR CPU PERIOD RAW DATA_SRC".split(' ');
+    let sample_type = fields.map(|name| SampleType::from_name(name).unwrap()).collect();
+    let attr = Attr {
+        kind: 1,
+        sample_type,
+        sample_period: TICK,
+        flags: AttrFlags::SAMPLE_ID_ALL,
+        ..Attr::default()
+    };
+    let events = [Event { attr, ids: vec![1], ..Event::default() }];
+    let (file, features) =
+        (File::create(sandbox.path("perf.data")).unwrap(), Built::machine("", "software", 1));
+    let mut built =
+        Built { writer: Writer::new(file, &events, features, Compression::None).unwrap(), time: 0 };
+    let machine = Machine { source: "timer".into(), ..Machine::default() };
+    built.writer.addition(Kind::Machine, 1, &machine.to_payload());
+    built.map(10, LINE, 1 << 20, "//anon");
+    write(&mut built);
+    built.finish();
+    sandbox
+}
+
+/// What a tick caught: a load, the load of `x++`, or a store that may not have run.
+#[derive(Clone, Copy, PartialEq)]
+enum Caught {
+    Read,
+    Increment,
+    Guess,
+}
+
+fn tick(built: &mut Built, time: u64, tid: u32, offset: u64, caught: Caught) {
+    let (address, width) = (LINE + offset, 8);
+    let (operation, certainty, data_src) = match caught {
+        Caught::Guess => (Operation::Store, Certainty::Uncertain, L1_STORE),
+        _ => (Operation::Load, Certainty::Exact, 2),
+    };
+    let store =
+        Neighbour { ip: 0x2000, address, operation: Operation::Store, width, locked: false };
+    let mut raw = Vec::new();
+    let neighbours = (caught == Caught::Increment).then_some(store);
+    Detail::encode(Some(Blamed { operation, width, certainty }), neighbours, &mut raw);
+    built.sample(SampleFields { time: TICK + time, raw: &raw, ..by(tid, address, data_src) });
+}
+
+/// Thread 2 is sampled at `offset`, `lag` after thread 1 at 0.
+fn two(built: &mut Built, lag: u64, offset: u64, caught: Caught) {
+    for time in (0..100).map(|index| index * TICK) {
+        tick(built, time, 1, 0, caught);
+        tick(built, time + lag, 2, offset, caught);
+    }
+}
+
+#[test]
+fn close_samples_confirm_and_near_ones_are_possible() {
+    for (lag, offset, caught, expected) in [
+        (5, 8, Caught::Increment, json!([["false_sharing", "confirmed"]])),
+        (5, 4, Caught::Increment, json!([["true_sharing", "confirmed"]])),
+        (100, 8, Caught::Increment, json!([["false_sharing", "possible"]])),
+        (50_000, 8, Caught::Increment, json!([])),
+        (5, 64, Caught::Increment, json!([])),
+        (5, 8, Caught::Read, json!([])),
+        (5, 8, Caught::Guess, json!([])),
+    ] {
+        let sandbox = timed(|built| two(built, lag * MICROSECOND, offset, caught));
+        assert_eq!(verdicts(&sandbox), expected, "{lag} µs, +{offset}");
+    }
+}
+
+#[test]
+fn zen_3_needs_two_cpus_and_misses() {
+    for (cpu, load, lines) in [(2, RAM_LOAD, 1), (1, RAM_LOAD, 0), (2, L1_LOAD, 0)] {
+        let sandbox = Sandbox::new();
+        let features = Built::machine("AuthenticAMD,25,1,1", "ibs_op", 11);
+        let mut built =
+            Built::new(&sandbox.path("perf.data"), Attr { kind: 11, ..Attr::default() }, features);
+        for _ in 0..50 {
+            built
+                .sample(by(1, LINE, load))
+                .sample(SampleFields { cpu, ..by(2, LINE + 8, L1_STORE) });
+        }
+        built.finish();
+        let found = columns(&sharing(&sandbox)["lines"], "verdict confidence hitm");
+        assert_eq!(found, json!(vec![json!(["false_sharing", "confirmed", null]); lines]));
+    }
+}
+
+#[test]
+fn a_freed_and_reused_block_is_not_shared() {
+    for (is_freed, lines) in [(true, 0), (false, 1)] {
+        let sandbox = timed(|built| {
+            two(built, 5 * MICROSECOND, 0, Caught::Increment);
+            let site = SiteId(0);
+            let block = |from, until| Block {
+                pid: 10,
+                address: LINE,
+                size: 16,
+                from,
+                until,
+                kind: heap::Kind::Heap { site },
+            };
+            let each = (1..=100).flat_map(|index| [index * TICK, index * TICK + 5 * MICROSECOND]);
+            let blocks = match is_freed {
+                true => each.map(|time| block(time - 1, Some(time + 1))).collect(),
+                false => vec![block(0, None)],
+            };
+            let sites = vec![Site {
+                id: site,
+                pid: 10,
+                time: 1,
+                frames: Vec::new(),
+                totals: Default::default(),
+            }];
+            built.writer.addition(
+                Kind::Heap,
+                1,
+                &Heap { blocks, sites, ..Heap::default() }.encode(),
+            );
+        });
+        assert_eq!(verdicts(&sandbox).as_array().unwrap().len(), lines);
+    }
+}
+
+/// Thread 1 is hot reading +0. Thread 2, never sampled, writes +8 `delay` into each probe.
+fn watched(interval: u64, delay: u64) -> Sandbox {
+    const TRAP: u64 = 10 * MICROSECOND;
+    timed(|built| {
+        (0..400).for_each(|index| tick(built, index * TICK, 1, 0, Caught::Read));
+        for start in (1..=8).map(|index| index * 40 * TICK) {
+            let hit = |tid: u32, time, operation| Hit {
+                time,
+                ip: 0x3000,
+                address: LINE + u64::from(tid - 1) * 8,
+                tid,
+                cpu: tid,
+                width: 8,
+                operation,
+                locked: false,
+            };
+            let reads = (0..16).map(|index| hit(1, start + index * TRAP, Operation::Load));
+            let writes = (0..16)
+                .map(|index| hit(2, start + delay + index * (TRAP + interval), Operation::Store));
+            let probe = Probe {
+                pid: 10,
+                duration: 40 * TICK,
+                trap: TRAP,
+                hits: reads.chain(writes).collect(),
+            };
+            built.writer.addition(Kind::Watch, 1, &probe.to_payload());
+        }
+    })
+}
+
+#[test]
+fn a_watched_writer_is_named_and_dismissed_if_rare_or_in_turns() {
+    let found = sharing(&watched(2 * MICROSECOND, 3 * MICROSECOND));
+    assert_eq!(
+        columns(&found["lines"], "verdict confidence"),
+        json!([["false_sharing", "confirmed"]])
+    );
+    let accesses = columns(&found["lines"][0]["accesses"], "offset op tid samples write_interval");
+    assert_eq!(accesses, json!([[0, "load", 1, 400, null], [8, "store", 2, 0, 2000]]));
+    for (interval, delay, reason) in [(100, 3, "too rarely"), (0, 1000, "in turns")] {
+        let found = sharing(&watched(interval * MICROSECOND, delay * MICROSECOND));
+        assert_eq!(found["lines"], json!([]));
+        assert!(found["dismissed"][0]["advice"].as_str().unwrap().contains(reason), "{found}");
+    }
+}
+
+#[test]
+fn thin_sharing_is_false_only_if_each_thread_keeps_to_its_field() {
+    for keeps_to_its_field in [true, false] {
+        let sandbox = timed(|built| {
+            let mut state = 1u64;
+            for (time, tid) in
+                (0..2000).flat_map(|index| [(index * TICK, 1), (index * TICK + 5000, 2)])
+            {
+                state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                let field = if keeps_to_its_field { u64::from(tid) } else { state >> 61 };
+                tick(built, time, tid, (state >> 32) % 1024 * 256 + field * 8, Caught::Increment);
+            }
+        });
+        let lines = sharing(&sandbox)["lines"].take();
+        let is_pooled = |line: &serde_json::Value| {
+            line["verdict"] == "false_sharing" && line["lines"].as_u64() > Some(500)
+        };
+        assert_eq!(lines.as_array().unwrap().iter().any(is_pooled), keeps_to_its_field, "{lines}");
+    }
+}
