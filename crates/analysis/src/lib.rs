@@ -35,6 +35,7 @@ pub use profile::{Profile, Sampling, Source};
 pub use query::{
     BadCondition, Condition, Cost, Key, Latencies, Measure, Query, Row, Table, UnknownKey, Value,
 };
+pub use report::page;
 pub use report::{Counts, Layout, LayoutRow, Overview, Report, Summary};
 pub use stream::{Encoder, Numbers};
 

@@ -63,7 +63,7 @@ unsafe impl gimli::CloneStableDeref for Bytes {}
 
 /// Opens a path that came from a recording, and so may be anything by now. Opening a FIFO would
 /// wait for a writer, and opening a device can have effects.
-pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
+pub fn open_regular(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }

@@ -35,7 +35,7 @@ mod symbols;
 pub use address::{ElfAddress, FileOffset, Segment, TlsSegment};
 pub use binary::Binary;
 pub use build_id::BuildId;
-pub use bytes::Bytes;
+pub use bytes::{Bytes, open_regular};
 pub use elf::Section;
 pub use error::Unavailable;
 pub use find::{Debuginfod, Finder, Kernel, KernelSymbols, Module, Search};

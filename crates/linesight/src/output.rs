@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, StdoutLock, Write};
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -27,6 +27,32 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
         "csv" => Format::Csv,
         _ => Format::Text,
     })
+}
+
+/// The `--html` flag.
+#[derive(clap::Args)]
+pub struct HtmlFlag {
+    /// Also write one self-contained web page to FILE; with -, print the page instead
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl HtmlFlag {
+    /// Lets `write` fill the page, if one was asked for.
+    pub fn save(
+        &self,
+        write: impl FnOnce(&mut BufWriter<&File>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        self.html.as_ref().map_or(Ok(()), |path| save(path, write))
+    }
+
+    /// [`print`], unless standard output is the page's.
+    pub fn print(
+        &self,
+        write: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        if self.html.as_ref().is_some_and(|path| path == "-") { Ok(()) } else { print(write) }
+    }
 }
 
 /// Lets `write` fill standard output, and flushes it.

@@ -49,13 +49,18 @@ fn text(out: &mut impl Write, diff: &Diff, rows: &[&DiffRow]) -> io::Result<()> 
     }
     writeln!(out)?;
     grid(diff, rows).write_text(out, WIDTH)?;
-    let legend = match diff.measure {
+    writeln!(out, "\n{}", legend(diff))?;
+    writeln!(out, "{}", wrap(&verdict(diff), ""))
+}
+
+/// What the costs are.
+pub fn legend(diff: &Diff) -> String {
+    let costs = match diff.measure {
         Measure::Latency => "Costs are sampled latency in cycles, weighted by period.",
         Measure::Time => "Costs are CPU time at accesses.",
         Measure::Events => "Costs are sampled events.",
     };
-    writeln!(out, "\n{legend} Both runs should do the same work.")?;
-    writeln!(out, "{}", wrap(&verdict(diff), ""))
+    format!("{costs} Both runs should do the same work.")
 }
 
 /// The total and then `rows`, for people.

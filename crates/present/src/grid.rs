@@ -11,7 +11,7 @@ const GAP: usize = 2;
 const NARROWEST: usize = 8;
 
 /// A column's title and kind.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Column {
     title: String,
     numeric: bool,
@@ -30,7 +30,7 @@ impl Column {
 }
 
 /// Rows of cells under titled columns. Cells may hold any text: printing makes it safe.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Grid {
     columns: Vec<Column>,
     rows: Vec<Vec<String>>,

@@ -7,6 +7,7 @@ pub mod decode;
 pub mod diff;
 pub mod export;
 mod grid;
+pub mod html;
 pub mod json;
 pub mod list;
 pub mod number;

@@ -12,6 +12,7 @@ mod spe;
 use std::io::Read;
 use std::path::Path;
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use clock::Clock;
 pub use clock::Span;
@@ -33,6 +34,8 @@ pub struct Profile {
     pub(crate) names: Names,
     pub(crate) machine: Machine,
     pub(crate) sampling: Sampling,
+    /// When the file was last written, unless it came through a pipe.
+    pub(crate) written: Option<SystemTime>,
     /// What our own recorder wrote down.
     noted: Option<Noted>,
     trace: Option<spe::Trace>,
@@ -42,7 +45,8 @@ pub struct Profile {
 impl Profile {
     /// Opens a perf.data file or directory, whose binaries are looked for as `search` says.
     pub fn open(path: &Path, search: Search) -> Result<Self, Error> {
-        Ok(Self::new(Recording::open(path)?, search))
+        let written = path.metadata().and_then(|metadata| metadata.modified()).ok();
+        Ok(Self { written, ..Self::new(Recording::open(path)?, search) })
     }
 
     /// Reads a recording from a pipe.
@@ -56,6 +60,7 @@ impl Profile {
             names: Names::of(&recording, &Finder::new(search)),
             machine: Machine::of(&recording, noted.as_ref()),
             sampling: Sampling::of(&recording, noted.as_ref()),
+            written: None,
             noted,
             trace: spe::Trace::of(&recording),
             clock: OnceLock::new(),

@@ -42,6 +42,12 @@ impl Key {
         known.unwrap_or(UNKNOWN)
     }
 
+    /// The identity of a sample on all of `keys` at once.
+    #[inline(always)]
+    pub(crate) fn joint_identity(keys: &[Self], at: &Located) -> Identity {
+        keys.iter().fold(0, |all, key| extended(all, key.identity(at)))
+    }
+
     pub(crate) fn value(self, at: &Located) -> Value {
         let access = &at.sample.access;
         let known = match self {
@@ -120,13 +126,17 @@ impl Key {
 }
 
 fn stack(at: &Located) -> Value {
-    let name = |code: Option<Code>| match code {
-        Some(code) => code.function().unwrap_or_else(|| format!("[{}]", bare(code.module.name()))),
-        None => Value::Unknown.to_string(),
-    };
-    let mut frames: Vec<Arc<str>> = at.stack().map(|code| name(code).into()).collect();
+    let mut frames: Vec<Arc<str>> = at.stack().map(|code| frame_name(code).into()).collect();
     frames.reverse();
     Value::Stack(frames.into())
+}
+
+/// A frame's function, or its binary where that has no symbols.
+pub fn frame_name(code: Option<Code>) -> String {
+    match code {
+        Some(code) => code.function().unwrap_or_else(|| format!("[{}]", bare(code.module.name()))),
+        None => Value::Unknown.to_string(),
+    }
 }
 
 fn bare(name: &str) -> &str {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Condition, Cost, Filter, Key, Tally, Value};
-use crate::names::{Identity, extended};
+use crate::names::Identity;
 use crate::profile::{Fold, Located};
 use crate::{Extent, Profile, Sample};
 
@@ -28,7 +28,7 @@ pub struct Groups<'a> {
 impl<'a> Fold<'a> for Groups<'a> {
     #[inline]
     fn add(&mut self, at: &Located<'_, 'a>) {
-        let identity = self.keys.iter().fold(0, |all, key| extended(all, key.identity(at)));
+        let identity = Key::joint_identity(&self.keys, at);
         let (cost, _) = self.costs.entry(identity).or_insert_with(|| {
             self.examples.push(*at.sample);
             (Cost::default(), self.examples.len() - 1)
@@ -57,6 +57,11 @@ impl<'a> Groups<'a> {
     /// Each group's example and cost, in no order.
     pub fn iter(&self) -> impl Iterator<Item = (&Sample<'a>, &Cost)> {
         self.costs.values().map(|(cost, example)| (&self.examples[*example], cost))
+    }
+
+    /// The same, with each example ready to be asked about.
+    pub fn located(&self) -> impl Iterator<Item = (Located<'_, 'a>, &Cost)> {
+        self.iter().map(|(example, cost)| (self.profile.locate(example), cost))
     }
 
     /// Names the groups that meet `conditions` by `keys`, and adds up those with equal names.

@@ -10,6 +10,7 @@ mod table;
 mod value;
 
 pub use cost::{Cost, Measure};
+pub use dimension::frame_name;
 pub use filter::{BadCondition, Condition, Filter};
 pub use groups::Groups;
 pub use key::{Key, UnknownKey};

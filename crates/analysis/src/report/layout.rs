@@ -5,7 +5,7 @@ use std::sync::Arc;
 use linesight_binary::types::{Leaf, Type};
 use rustc_hash::FxHashMap;
 
-use crate::profile::Selected;
+use crate::profile::{Located, Selected};
 use crate::query::Groups;
 use crate::{Condition, Cost, Key, Measure, Profile};
 
@@ -45,34 +45,63 @@ impl Layout {
     /// The layout of the struct that the samples selected by `conditions` touched. There is none
     /// if they touched several.
     pub fn of(profiles: &[Profile], conditions: &[Condition]) -> Option<Self> {
-        let first = profiles.first()?;
-        let line_size = first.machine.line_size;
+        let fold = |profile| {
+            let start = || Selected::new(conditions, Groups::new(profile, Self::KEYS));
+            Profile::fold(profile, start).inner
+        };
+        let groups: Vec<_> = profiles.iter().map(fold).collect();
+        Self::of_groups(&Vec::from_iter(groups.iter().flat_map(Groups::located)))
+    }
+
+    /// What [`Self::of_groups`] needs samples to be grouped by.
+    pub(super) const KEYS: &[Key] = &[Key::Field, Key::LineOffset];
+
+    pub(super) fn of_groups(groups: &[(Located, &Cost)]) -> Option<Self> {
+        let profile = groups.first()?.0.profile;
+        let line_size = profile.machine.line_size;
         let (mut only, mut costs) = (None::<Arc<Type>>, FxHashMap::<u64, Cost>::default());
         let mut line_offsets = Vec::new();
-        for profile in profiles {
-            let start =
-                || Selected::new(conditions, Groups::new(profile, &[Key::Field, Key::LineOffset]));
-            for (example, cost) in profile.fold(start).inner.iter() {
-                let member = profile.locate(example).member();
-                let Some((ty, offset)) = member.ty.zip(member.offset) else { continue };
-                let known = only.get_or_insert_with(|| ty.clone());
-                if (&known.name, known.size) != (&ty.name, ty.size) {
-                    return None;
-                }
-                costs.entry(offset).or_default().merge(cost);
-                line_offsets
-                    .extend(example.address().map(|at| at.wrapping_sub(offset) % line_size));
+        for (at, cost) in groups {
+            let member = at.member();
+            let Some((ty, offset)) = member.ty.zip(member.offset) else { continue };
+            let known = only.get_or_insert_with(|| ty.clone());
+            if (&known.name, known.size) != (&ty.name, ty.size) {
+                return None;
             }
+            costs.entry(offset).or_default().merge(cost);
+            line_offsets.extend(at.sample.address().map(|at| at.wrapping_sub(offset) % line_size));
         }
         let ty = only.filter(|ty| ty.is_record())?;
         line_offsets.dedup();
-        Some(Self {
+        let mut layout = Self {
             name: ty.name.clone(),
             size: ty.size,
             line_size,
             line_offset: line_offsets.pop().filter(|_| line_offsets.is_empty()),
-            rows: rows(&ty, &costs, first),
-        })
+            rows: ty.leaves().into_iter().map(LayoutRow::unsampled).collect(),
+        };
+        layout.charge(&costs, profile);
+        Some(layout)
+    }
+
+    fn charge(&mut self, costs: &FxHashMap<u64, Cost>, profile: &Profile) {
+        let mut total = Cost::default();
+        for (&offset, cost) in costs {
+            total.merge(cost);
+            let row = self.row_at(offset);
+            self.rows[row].cost.merge(cost);
+        }
+        let measure = Measure::of(profile.sampling.source, &total);
+        self.rows.iter_mut().for_each(|row| row.share = row.cost.share_of(&total, measure));
+    }
+
+    /// The index of the row that an access at `offset` counts for.
+    pub(super) fn row_at(&self, offset: u64) -> usize {
+        // A flexible array's elements reach past the padding after it, and past the type.
+        let open = self.rows.iter().position(|row| row.size == 0 && row.offset <= offset);
+        let holder = self.rows.partition_point(|row| row.offset <= offset).saturating_sub(1);
+        let is_in_field = self.rows[holder].field.is_some() && offset < self.size;
+        open.filter(|_| !is_in_field).unwrap_or(holder)
     }
 
     /// The cache lines that `row` lies in, counted from the type's first. A type whose instances
@@ -83,26 +112,8 @@ impl Layout {
     }
 }
 
-fn rows(ty: &Type, costs: &FxHashMap<u64, Cost>, profile: &Profile) -> Vec<LayoutRow> {
-    let row = |Leaf { offset, size, field, type_name, .. }| LayoutRow {
-        offset,
-        size,
-        field,
-        type_name,
-        cost: Cost::default(),
-        share: 0.0,
-    };
-    let mut rows: Vec<_> = ty.leaves().into_iter().map(row).collect();
-    let mut total = Cost::default();
-    for (&offset, cost) in costs {
-        total.merge(cost);
-        // A flexible array's elements reach past the padding after it, and past the type.
-        let open = rows.iter().position(|row| row.size == 0 && row.offset <= offset);
-        let holder = rows.partition_point(|row| row.offset <= offset).saturating_sub(1);
-        let is_in_field = rows[holder].field.is_some() && offset < ty.size;
-        rows[open.filter(|_| !is_in_field).unwrap_or(holder)].cost.merge(cost);
+impl LayoutRow {
+    fn unsampled(Leaf { offset, size, field, type_name, .. }: Leaf) -> Self {
+        Self { offset, size, field, type_name, cost: Cost::default(), share: 0.0 }
     }
-    let measure = Measure::of(profile.sampling.source, &total);
-    rows.iter_mut().for_each(|row| row.share = row.cost.share_of(&total, measure));
-    rows
 }

@@ -3,6 +3,7 @@
 mod census;
 mod layout;
 mod overview;
+pub mod page;
 mod summary;
 
 use census::Census;

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use linesight_analysis::diff::{Diff, Verdict};
-use linesight_present::{Format, diff};
+use linesight_present::{Format, diff, html};
 
 use super::input::Symbols;
-use crate::output::{self, FormatFlag};
+use crate::output::{self, FormatFlag, HtmlFlag};
 
 const TEXT_ROWS: usize = 20;
 
@@ -31,6 +31,8 @@ pub struct Args {
     #[command(flatten)]
     format: FormatFlag,
     #[command(flatten)]
+    html: HtmlFlag,
+    #[command(flatten)]
     symbols: Symbols,
 }
 
@@ -39,7 +41,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     output::warn(&diff.warnings);
     let format = args.format.format;
     let top = args.top.unwrap_or(if format == Format::Text { TEXT_ROWS } else { 0 });
-    let printed = output::print(|out| diff::write(out, &diff, format, top));
+    args.html.save(|out| Ok(html::write_diff(out, &diff)?))?;
+    let printed = args.html.print(|out| diff::write(out, &diff, format, top));
     // A reader that closes the pipe early must not turn a failed check into a pass.
     match diff.verdict {
         Verdict::Fail if args.check => Ok(ExitCode::FAILURE),

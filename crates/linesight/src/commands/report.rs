@@ -3,12 +3,13 @@
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
+use linesight_analysis::page::Page;
 use linesight_analysis::{Key, Profile, Query, Report};
-use linesight_present::{Format, report, tui};
+use linesight_present::{Format, html, report, tui};
 
 use super::input::Input;
 use super::query::{Conditions, Keys};
-use crate::output::{self, FormatFlag};
+use crate::output::{self, FormatFlag, HtmlFlag};
 
 /// The rows of each table of the first screen, and of a table that `--sort` asks for.
 const SUMMARY_ROWS: usize = 8;
@@ -27,7 +28,7 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct View {
     /// Print one table, grouped by these keys
-    #[arg(short, long, value_name = "KEYS")]
+    #[arg(short, long, value_name = "KEYS", conflicts_with = "html")]
     sort: Vec<Keys>,
     #[command(flatten)]
     conditions: Conditions,
@@ -36,8 +37,10 @@ pub struct View {
     top: Option<usize>,
     #[command(flatten)]
     format: FormatFlag,
+    #[command(flatten)]
+    html: HtmlFlag,
     /// Browse the report in the terminal
-    #[arg(long, conflicts_with_all = ["format", "top"])]
+    #[arg(long, conflicts_with_all = ["format", "top", "html"])]
     tui: bool,
 }
 
@@ -59,9 +62,13 @@ impl View {
             );
             return Ok(tui::browse(profiles, self.query())?);
         }
-        let report = Report::new(profiles, &self.query())?;
+        let query = self.query();
+        let report = Report::new(profiles, &query)?;
         output::warn(&report.warnings);
-        output::print(|out| report::write(out, &report, self.format.format, output::width()))
+        self.html.save(|out| {
+            Ok(html::write_report(out, &report, &Page::new(profiles, &report, &query.conditions)?)?)
+        })?;
+        self.html.print(|out| report::write(out, &report, self.format.format, output::width()))
     }
 
     fn query(&self) -> Query {
@@ -80,6 +87,7 @@ fn help() -> String {
     format!(
         "Keys:\n{}\nExamples:
   linesight report
+  linesight report --html report.html
   linesight report --sort object,source --top 10
   linesight report --where level=RAM --sort function --format json",
         keys.collect::<String>()

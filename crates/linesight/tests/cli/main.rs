@@ -7,6 +7,7 @@ mod export;
 mod findings;
 mod harness;
 mod heap;
+mod html;
 mod record;
 mod recordings;
 mod report;

@@ -7,6 +7,17 @@ use crate::text::{WIDTH, clean, shorten, wrap};
 
 /// The command, its size, and then how it was sampled.
 pub fn heading(overview: &Overview) -> String {
+    let facts = facts(overview);
+    let room = WIDTH.saturating_sub(facts.chars().count() + SEPARATOR.chars().count());
+    let subject = subject(overview).map(|subject| shorten(&clean(subject), room).into_owned());
+    format!("{}\n{}", joined([subject, Some(facts)]), wrap(&sampling(overview), ""))
+}
+
+pub fn subject(overview: &Overview) -> Option<&str> {
+    overview.command.as_deref().or(overview.cpu.as_deref())
+}
+
+pub fn facts(overview: &Overview) -> String {
     let processes =
         (overview.processes > 1).then(|| format!("{} processes", count(overview.processes as u64)));
     let facts = [
@@ -16,11 +27,7 @@ pub fn heading(overview: &Overview) -> String {
         Some(counted(overview.counts.samples, "sample")),
         (overview.lost > 0).then(|| format!("{} lost", count(overview.lost))),
     ];
-    let facts = joined(facts);
-    let room = WIDTH.saturating_sub(facts.chars().count() + SEPARATOR.chars().count());
-    let subject = overview.command.as_ref().or(overview.cpu.as_ref());
-    let subject = subject.map(|subject| shorten(&clean(subject), room).into_owned());
-    format!("{}\n{}", joined([subject, Some(facts)]), wrap(&sampling(overview), ""))
+    joined(facts)
 }
 
 const SEPARATOR: &str = " · ";
@@ -29,7 +36,7 @@ fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(SEPARATOR)
 }
 
-fn sampling(Overview { sampling, counts, .. }: &Overview) -> String {
+pub fn sampling(Overview { sampling, counts, .. }: &Overview) -> String {
     let source = match sampling.source {
         Source::Timer => "Timer sampling".into(),
         Source::Signal => "Timer sampling by signal".into(),

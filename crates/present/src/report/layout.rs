@@ -33,7 +33,7 @@ pub fn write(
     Ok(())
 }
 
-fn title(layout: &Layout) -> String {
+pub fn title(layout: &Layout) -> String {
     let size_of = |wanted: fn(&&LayoutRow) -> bool| -> u64 {
         layout.rows.iter().filter(wanted).map(|row| row.size).sum()
     };

@@ -3,7 +3,7 @@
 pub mod findings;
 pub(crate) mod heading;
 pub(crate) mod json;
-mod layout;
+pub(crate) mod layout;
 mod screen;
 pub(crate) mod table;
 

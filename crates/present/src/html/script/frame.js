@@ -1,0 +1,30 @@
+// What every page starts with: the theme's switch, what was recorded, and the warnings.
+
+/** @import {Heading} from "./data.js" */
+import { h, onClick, prose } from "./dom.js";
+
+/** @param {string} title */
+export function masthead(title) {
+  const button = h("button.plain", { id: "theme" }, "Light or dark");
+  onClick(button, () => {
+    const { style } = document.documentElement;
+    const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    style.colorScheme = (style.colorScheme || preferred) === "dark" ? "light" : "dark";
+  });
+  return h(".masthead", {}, h("span", {}, h("b.brand", {}, "linesight"), ` ${title}`), button);
+}
+
+/**
+ * @param {Heading} recording
+ * @param {string} tag
+ */
+export function heading({ subject, facts, sampling }, tag) {
+  const title = h(`${tag}.subject`, { title: subject }, subject);
+  return h("header", {}, title, h("p", {}, facts), h("p.note", {}, sampling));
+}
+
+/** @param {string[]} messages */
+export function warnings(messages) {
+  const items = messages.map((message) => h("li", {}, h("b", {}, "Warning: "), prose(message)));
+  return items.length > 0 && h("ul.warnings", {}, items);
+}
