@@ -52,12 +52,29 @@ visit("a click filters the rest, and Back undoes it", "shared.html", async (page
 
   await page.locator("#objects button", { hasText: "table" }).click();
   assert.match(await text(page, ".choice"), /1,000 of 5,000 samples, 30.0% of latency/);
-  assert.deepEqual(await texts(page, "#threads .name"), ["reader (1)"]);
+  assert.deepEqual(await texts(page, "#threads .name"), ["reader/1"]);
   assert.deepEqual(await texts(page, "#levels td:first-child"), ["RAM load"]);
   assert.match(await text(page, "#object h2"), /table/);
 
   await page.goBack();
-  await page.locator("#threads .name", { hasText: "<!--<script> (2)" }).waitFor();
+  await page.locator("#threads .name", { hasText: "<!--<script>/2" }).waitFor();
+});
+
+visit("a contended line is drawn by byte and thread", "shared.html", async (page) => {
+  assert.match(await text(page, "#contended summary"), /False sharing in/);
+  assert.deepEqual(await texts(page, "#contended .lane .name"), ["<!--<script>/2", "writer/3"]);
+  const [first, second, read] = await Promise.all(
+    [".write >> nth=0", ".write >> nth=1", ".read >> nth=0"].map((it) =>
+      page.locator(it).boundingBox(),
+    ),
+  );
+  assert.ok(first && second && read && read.x === first.x && read.y > first.y);
+  assert.equal(Math.round((second.x - first.x) / first.width), 8);
+
+  await page.locator("#threads button", { hasText: "writer" }).click();
+  assert.equal(await page.locator("#contended .faded").count(), 2);
+  await page.locator("#threads button", { hasText: "reader" }).click();
+  assert.equal(await page.locator("#contended").count(), 0);
 });
 
 visit("keys alone reach findings, lists and the heat map", "shared.html", async (page) => {

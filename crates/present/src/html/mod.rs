@@ -3,9 +3,11 @@
 //! A page is fixed styles and scripts around one JSON value. Names reach it only in that value,
 //! and the scripts make only text of them, which the page's security policy enforces.
 
+mod contended;
 mod diff;
 mod report;
 
+use std::fmt::Display;
 use std::io::{self, Write};
 
 pub use diff::write_diff;
@@ -69,6 +71,10 @@ fn tidy(value: &mut Value) {
 
 fn name(name: impl ToString) -> String {
     shorten(&name.to_string(), NAME).into_owned()
+}
+
+fn thread_name(tid: impl Display, comm: Option<&str>) -> String {
+    comm.map_or(tid.to_string(), |comm| format!("{comm}/{tid}"))
 }
 
 fn recording(overview: &Overview) -> Value {

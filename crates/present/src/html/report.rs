@@ -2,14 +2,15 @@
 
 use std::io::{self, Write};
 
+use indexmap::IndexSet;
 use linesight_analysis::page::{Breakdown, Excerpt, Facet, Page, Struct, Sums};
 use linesight_analysis::{Key, Report, Row, Table, Value};
 use serde_json::{Value as Json, json};
 
-use super::{Assets, finding, name, recording};
+use super::{Assets, contended, finding, name, recording, thread_name};
 use crate::number::{bytes, counted};
 use crate::report::json::share_of;
-use crate::report::{findings, heading, layout};
+use crate::report::{findings, heading, layout, plain};
 
 const ASSETS: Assets = Assets {
     styles: &[include_str!("style/report.css")],
@@ -35,9 +36,11 @@ pub fn write_report(out: &mut impl Write, report: &Report, page: &Page) -> io::R
         |map| json!({ "object": map.object, "start": map.start, "rows": map.rows, "step": map.step }),
     );
     let levels = page.levels.rows.iter().filter(|_| page.levels.knows(Key::Level));
+    let contended = page.sharing.lines.iter().map(|it| contended::line(it, report.measure));
+    let warnings: IndexSet<_> = report.warnings.iter().chain(&page.sharing.warnings).collect();
     let data = json!({
         "heading": recording(&report.recording),
-        "warnings": page.warnings,
+        "warnings": Vec::from_iter(warnings),
         "legend": heading::legend(report),
         "measure": share_of(report.measure),
         "findings": Json::from_iter(report.findings.iter().map(|it| finding(it, report.measure))),
@@ -55,8 +58,8 @@ pub fn write_report(out: &mut impl Write, report: &Report, page: &Page) -> io::R
         "timescale": page.timescale.map(|it| json!({ "columns": it.columns, "step": it.step })),
         "heat": Json::from_iter(heat),
         "structs": Json::from_iter(page.structs.iter().map(structure)),
-        "contended": [],
-        "omittedContended": 0,
+        "contended": Json::from_iter(contended),
+        "omittedContended": page.sharing.omitted,
         "sums": sums(&page.sums),
     });
     super::write(out, &ASSETS, data)
@@ -84,10 +87,7 @@ fn function(row: &Row) -> (String, String) {
 }
 
 fn thread(row: &Row) -> (String, String) {
-    match &row.values[..] {
-        [tid, Value::Name(comm)] => (format!("{comm} ({tid})"), String::new()),
-        values => (values[0].to_string(), String::new()),
-    }
+    (thread_name(&row.values[0], plain(&row.values[1]).as_deref()), String::new())
 }
 
 fn level(row: &Row) -> Json {

@@ -64,16 +64,26 @@ fn titled(title: &str, line: &Line) -> String {
     }
 }
 
-fn write_details(out: &mut impl Write, line: &Line) -> io::Result<()> {
-    let (size, address, pid) = (line.size, line.address, line.pid);
-    let which = if line.spread > 1 { "The costliest line is" } else { "The" };
-    writeln!(out, "{INDENT}{which} {size} bytes at {address:#x} in process {pid}:")?;
+/// Which bytes they are: `The 64 bytes at 0x4040 in process 7`.
+pub fn whereabouts(Line { size, address, pid, spread, .. }: &Line) -> String {
+    let which = if *spread > 1 { "The costliest line is" } else { "The" };
+    format!("{which} {size} bytes at {address:#x} in process {pid}")
+}
+
+/// Up to `most` rows by offset, and how many lesser ones were left out.
+pub fn chief_rows(line: &Line, most: usize) -> (Grid, usize) {
     let mut rows = line.rows();
     // A writer that only a watchpoint saw has no samples, but it is the cause.
     rows.sort_by_key(|row| Reverse((row.write_interval.is_some(), row.site.cost.samples)));
-    let hidden = rows.split_off(rows.len().min(ROWS)).len();
+    let hidden = rows.split_off(rows.len().min(most)).len();
     rows.sort_by_key(|row| row.site.offset);
-    for text in grid(&rows, line.objects().len() > 1).lines(WIDTH - INDENT.len() - 2) {
+    (grid(&rows, line.objects().len() > 1), hidden)
+}
+
+fn write_details(out: &mut impl Write, line: &Line) -> io::Result<()> {
+    writeln!(out, "{INDENT}{}:", whereabouts(line))?;
+    let (rows, hidden) = chief_rows(line, ROWS);
+    for text in rows.lines(WIDTH - INDENT.len() - 2) {
         writeln!(out, "{INDENT}  {text}")?;
     }
     if hidden > 0 {

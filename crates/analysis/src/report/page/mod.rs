@@ -23,7 +23,10 @@ use sums::Summing;
 pub use sums::Sums;
 
 use crate::profile::Selected;
-use crate::{Condition, Error, Profile, Report, Table};
+use crate::sharing::Sharing;
+use crate::{Condition, Error, Profile, Query, Report, Table};
+
+const CONTENDED_LINES: usize = 12;
 
 /// A place in one of the page's lists. The place after the last stands for all that was left out.
 pub type Position = u16;
@@ -49,10 +52,10 @@ pub struct Page {
     pub heat: Vec<Heat>,
     /// The structs that objects hold.
     pub structs: Vec<Struct>,
+    /// The contended cache lines. They are named last, so their warnings cover every binary used.
+    pub sharing: Sharing,
     /// The samples, added up by position.
     pub sums: Sums,
-    /// The report's warnings, and those about names that only the page needed.
-    pub warnings: Vec<String>,
 }
 
 impl Page {
@@ -69,10 +72,9 @@ impl Page {
             let summing = || Summing::new(&catalogue, index, start, report.measure);
             sums.merge(profile.fold(|| Selected::new(conditions, summing())).inner.sums);
         }
+        let query = Query { conditions: conditions.to_vec(), top: CONTENDED_LINES, sort: vec![] };
+        let sharing = Sharing::new(profiles, &query)?;
         let lines = excerpt::all(&catalogue.lines.table, &catalogue.built);
-        let mut warnings = report.warnings.clone();
-        let later = Profile::warnings(profiles).into_iter();
-        warnings.extend(later.filter(|warning| !report.warnings.contains(warning)));
         Ok(Self {
             objects: catalogue.objects.table,
             functions: catalogue.functions.table,
@@ -83,8 +85,8 @@ impl Page {
             timescale: catalogue.timescale,
             heat: catalogue.heat,
             structs: catalogue.structs.structs,
+            sharing,
             sums,
-            warnings,
         })
     }
 }

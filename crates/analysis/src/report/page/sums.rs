@@ -22,15 +22,15 @@ pub struct Sums {
     /// By level and step of latency. Step `n` starts at `2^(n / STEPS_PER_DOUBLING)` cycles.
     pub latencies: Breakdown<2, 20_000>,
     /// By source line.
-    pub lines: Breakdown<1, 12_000>,
+    pub lines: Breakdown<1, 10_000>,
     /// By the call where the stack ends.
     pub calls: Breakdown<1, 20_000>,
     /// By object, up to [`Self::OBJECTS_IN_TIME`] for all the rest, and column of time.
-    pub times: Breakdown<2, 12_000>,
+    pub times: Breakdown<2, 20_000>,
     /// By object, column of time and row of its heat map.
-    pub heat: Breakdown<3, 36_000>,
+    pub heat: Breakdown<3, 32_000>,
     /// By object, row of its struct, and 1 for stores.
-    pub fields: Breakdown<3, 6_000>,
+    pub fields: Breakdown<3, 4_000>,
 }
 
 impl Sums {

@@ -1,31 +1,33 @@
 // Contended cache lines: each one's bytes against threads, with reads and writes apart.
 
 /** @import {Access, ContendedLine, View} from "./data.js" */
-import { h, note, section } from "./dom.js";
+import { h, note, section, table } from "./dom.js";
 import { disclosure } from "./finding.js";
-import { count, counted } from "./number.js";
+import { counted } from "./number.js";
 import { byteAxis } from "./struct.js";
 import { FACETS } from "./sums.js";
 
 /** @param {View} view */
 export function contended({ report, choice }) {
   /** @param {Access} access */
-  const isChosen = ({ facets }) =>
-    FACETS.every((facet) => choice[facet] === undefined || choice[facet] === facets[facet]);
+  const isChosen = (access) =>
+    FACETS.every((facet) => {
+      const entry = report.entries[facet][choice[facet] ?? -1];
+      // Code without a symbol is listed as `[unknown] in BINARY`.
+      return (
+        !entry || entry.name === access[facet] || entry.name.startsWith(`${access[facet]} in `)
+      );
+    });
   const lines = report.contended.filter(({ accesses }) => accesses.some(isChosen));
   if (lines.length === 0) return null;
   const drawn = lines.map((line, index) => {
     const state = { open: index === 0, "data-key": `line-${report.contended.indexOf(line)}` };
-    const omitted = `Accesses with fewer samples that are left out: ${count(line.omitted)}.`;
-    return disclosure(line, state, [byteMap(line, isChosen), line.omitted > 0 && note(omitted)]);
+    const partial = line.isPartial && note("Lesser accesses are left out.");
+    return disclosure(line, state, [byteMap(line, isChosen), table(line.sites), partial]);
   });
-  const more = `${counted(report.omittedContended, "cheaper line")} left out; see linesight sharing.`;
-  return section(
-    "contended",
-    "Contended cache lines",
-    drawn,
-    report.omittedContended > 0 && note(more),
-  );
+  const omitted = report.omittedContended;
+  const more = note(`${counted(omitted, "cheaper line")} left out; linesight sharing has them.`);
+  return section("contended", "Contended cache lines", drawn, omitted > 0 && more);
 }
 
 /**
@@ -33,23 +35,22 @@ export function contended({ report, choice }) {
  * @param {ContendedLine} line
  * @param {(access: Access) => boolean} isChosen
  */
-function byteMap({ size, accesses }, isChosen) {
-  const lanes = [...new Set(accesses.map(({ thread }) => thread))].flatMap((thread) => {
-    const own = accesses.filter((access) => access.thread === thread);
-    const boxes = [...new Set(own.map(({ offset, writes }) => `${offset} ${writes}`))].map(
-      (key) => {
-        const alike = own.filter(({ offset, writes }) => `${offset} ${writes}` === key);
-        const { offset, writes, field } = alike[0];
-        const span = Math.min(Math.max(...alike.map(({ width }) => width ?? 1)), size - offset);
-        const place = {
-          "--column": offset + 1,
-          "--span": span,
-          title: alike.map(story).join("\n"),
-        };
-        const kind = `${writes ? "write" : "read"}.${alike.some(isChosen) ? "" : "faded"}`;
-        return h(`span.${kind}`, place, field);
-      },
-    );
+function byteMap({ size, accesses, whereabouts }, isChosen) {
+  const lanes = grouped(accesses, ({ thread }) => thread).flatMap((own) => {
+    const boxes = grouped(own, ({ offset, writes }) => `${offset} ${writes}`).map((alike) => {
+      const { offset, writes, field } = alike[0];
+      const span = Math.min(Math.max(...alike.map(({ width }) => width ?? 1)), size - offset);
+      const samples = alike.reduce((sum, access) => sum + access.samples, 0);
+      const seen = samples > 0 ? counted(samples, "sample") : "seen, but not sampled";
+      const title = `+${offset} ${field ?? ""} ${writes ? "written" : "read"}: ${seen}`;
+      const kind = `${writes ? "write" : "read"}.${alike.some(isChosen) ? "" : "faded"}`;
+      return h(
+        `span.${kind}`,
+        { "--column": offset + 1, "--span": span, title },
+        span > 1 && field,
+      );
+    });
+    const { thread } = own[0];
     const kinds = h("span.kinds", {}, h("span", {}, "writes"), h("span", {}, "reads"));
     const label = h("span.lane", { title: thread }, h("span.name", {}, thread), kinds);
     return [label, h(".bytes.two", {}, boxes)];
@@ -58,14 +59,15 @@ function byteMap({ size, accesses }, isChosen) {
   return h(
     "div",
     {},
+    note(`${whereabouts}.${unknown ? " An access of unknown width is drawn as one byte." : ""}`),
     h(".scroll", {}, h(".lanes", { "--columns": size }, byteAxis(size), lanes)),
-    unknown && note("An access of unknown width is drawn as one byte."),
   );
 }
 
-/** @param {Access} access */
-function story({ offset, field, writes, code, samples }) {
-  const sampled = samples > 0 ? counted(samples, "sample") : "seen, but not sampled";
-  const facts = [`+${offset}`, field, writes ? "written" : "read", code && `at ${code}`];
-  return `${facts.filter(Boolean).join(" ")}: ${sampled}`;
+/**
+ * @param {Access[]} accesses
+ * @param {(access: Access) => string} key
+ */
+function grouped(accesses, key) {
+  return [...new Set(accesses.map(key))].map((it) => accesses.filter((other) => key(other) === it));
 }

@@ -44,11 +44,11 @@
  * @property {number} offset
  * @property {number?} width
  * @property {boolean} writes
- * @property {string} thread
  * @property {string?} field
- * @property {string?} code
  * @property {number} samples
- * @property {Required<Choice>} facets
+ * @property {string} object
+ * @property {string} function
+ * @property {string} thread
  *
  * @typedef {object} ContendedLine
  * @property {string} headline
@@ -58,7 +58,9 @@
  * @property {string} advice
  * @property {number} size
  * @property {Access[]} accesses
- * @property {number} omitted How many cheaper accesses are left out.
+ * @property {string} whereabouts
+ * @property {Grid} sites
+ * @property {boolean} isPartial Whether lesser accesses are left out.
  */
 
 /**

@@ -61,7 +61,13 @@ export function heatMap(map, timescale, rows) {
     ticks.push(h("span", { "--at": tick / map.rows }, offsetOf(map, tick)));
   }
   const plot = h(".heat-map", {}, h(".offsets", {}, ticks), grid, timeAxis(timescale));
-  return h("div", {}, h("h3", {}, "Offset in each block, against time"), plot, reading, ramp());
+  return h(
+    "div",
+    {},
+    h("h3", {}, "Offset in each block, against time"),
+    plot,
+    h(".caption", {}, reading, ramp()),
+  );
 }
 
 /**
