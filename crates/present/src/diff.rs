@@ -87,9 +87,10 @@ pub fn verdict(diff: &Diff) -> String {
     match diff.verdict {
         Verdict::Pass => "Pass: no new confirmed finding, and no regression beyond noise.".into(),
         Verdict::TooLittleEvidence => {
-            "Too little evidence to compare. Give the program more work, \
-            or sample more often with -F."
-                .into()
+            format!(
+                "Too little evidence to compare. {}.",
+                diff.after.sampling.source.more_samples()
+            )
         }
         Verdict::Fail => {
             let new = diff.findings.iter().filter(|change| change.is_new_and_confirmed()).count();

@@ -55,6 +55,15 @@ impl Source {
         matches!(self, Self::Timer | Self::Signal)
     }
 
+    /// How to get more samples, as a sentence without its full stop.
+    pub fn more_samples(self) -> &'static str {
+        match self {
+            // Signals already come as often as they can.
+            Self::Signal => "Give the program more work",
+            _ => "Give the program more work, or sample more often with -F",
+        }
+    }
+
     /// Works out what perf sampled with. `events` are those that report data sources.
     fn detect(recording: &Recording, events: &[&Event]) -> Self {
         let features = recording.features();

@@ -83,8 +83,8 @@ impl Overview {
                 if with_latency == 0 { "are memory accesses" } else { "have a measured latency" };
             (!self.has_enough_evidence()).then(|| {
                 format!(
-                    "too little evidence: only {evidence} of the samples {kind}. Record for \
-                     longer, or more often with -F"
+                    "too little evidence: only {evidence} of the samples {kind}. {}",
+                    self.sampling.source.more_samples()
                 )
             })
         };

@@ -65,7 +65,9 @@ impl Windows {
             Source::Pebs | Source::Ibs | Source::Spe | Source::Power | Source::Other => {
                 Self { close: 5_000, near: 125_000 }
             }
-            Source::Timer | Source::Signal => Self { close: 10_000, near: 250_000 },
+            Source::Timer => Self { close: 10_000, near: 250_000 },
+            // One scheduler tick stops both threads, and their handlers read the clock later.
+            Source::Signal => Self { close: 25_000, near: 250_000 },
         }
     }
 }

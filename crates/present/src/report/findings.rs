@@ -104,8 +104,8 @@ pub fn verdict(report: &Report) -> Option<String> {
             percent(counts.with_address as f64 / counts.accesses as f64)
         ),
         _ if !report.enough_evidence => format!(
-            "Too little evidence for findings in {samples}. Give the program more work, or sample \
-             more often with -F."
+            "Too little evidence for findings in {samples}. {}.",
+            report.recording.sampling.source.more_samples()
         ),
         Measure::Time => format!(
             "No findings in {samples}: no sign of contended lines, scattered access or sparse \

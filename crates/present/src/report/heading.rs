@@ -81,6 +81,9 @@ pub fn legend(report: &Report) -> String {
         }
         Measure::Events => "Shares are of sampled events; no latency was measured.",
     });
+    if report.recording.sampling.source == Source::Signal && report.recording.threads > 1 {
+        legend += " With no watchpoints, a rare writer of a shared line may be missed.";
+    }
     if report.total.samples < all {
         let (selected, all) = (count(report.total.samples), count(all));
         legend += &format!(" They cover the {selected} of {all} samples that --where selects.");

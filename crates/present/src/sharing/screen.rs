@@ -132,8 +132,8 @@ fn nothing(Sharing { recording, enough_evidence, .. }: &Sharing) -> String {
     let samples = counted(recording.counts.samples, "sample");
     match recording.threads {
         _ if !enough_evidence => format!(
-            "Too little evidence of sharing in {samples}. Give the program more work, or sample \
-             more often with -F."
+            "Too little evidence of sharing in {samples}. {}.",
+            recording.sampling.source.more_samples()
         ),
         1 => "No contended lines: only one thread was sampled.".into(),
         _ => format!("No contended lines in {samples}."),
