@@ -1,5 +1,6 @@
 //! Every sample with its names, in file order and bounded memory, for exports.
 
+use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::thread;
 
@@ -85,7 +86,11 @@ impl Profile {
                 .iter()
                 .cycle()
                 .map_while(|receiver| receiver.recv().ok())
-                .try_for_each(&mut write)
+                .zip(1..)
+                .try_for_each(|(batch, done)| {
+                    self.progress.store(done * 100 / parts.len(), Ordering::Relaxed);
+                    write(batch)
+                })
         })
     }
 

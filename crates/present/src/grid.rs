@@ -2,9 +2,7 @@
 
 use std::io::{self, Write};
 
-use unicode_width::UnicodeWidthStr;
-
-use crate::text::{clean, inert, shorten};
+use crate::text::{self, clean, inert, shorten};
 
 const GAP: usize = 2;
 /// A name cut shorter than this no longer says anything.
@@ -77,10 +75,10 @@ impl Grid {
 
     /// Each column's natural width, less what the widest names must give up to fit in `total`.
     fn widths(&self, total: usize) -> Vec<usize> {
-        let mut widths: Vec<usize> = self.columns.iter().map(|c| c.title.width()).collect();
+        let mut widths: Vec<usize> = self.columns.iter().map(|c| text::width(&c.title)).collect();
         for row in &self.rows {
             for (width, cell) in widths.iter_mut().zip(row) {
-                *width = clean(cell).width().max(*width);
+                *width = text::width(&clean(cell)).max(*width);
             }
         }
         let needed = widths.iter().sum::<usize>() + GAP * widths.len().saturating_sub(1);
@@ -95,17 +93,22 @@ impl Grid {
     }
 
     fn line<'a>(&self, cells: impl Iterator<Item = &'a String>, widths: &[usize]) -> String {
-        let mut line = String::new();
+        let mut line = String::with_capacity(text::WIDTH);
+        // Spaces are written only once text follows them.
+        let mut owed = 0;
         for ((cell, column), &width) in cells.zip(&self.columns).zip(widths) {
             let cell = clean(cell);
             let cell = shorten(&cell, width);
-            let padding = width.saturating_sub(cell.width());
+            let padding = width.saturating_sub(text::width(&cell));
             let (before, after) = if column.numeric { (padding, 0) } else { (0, padding) };
-            line.extend(std::iter::repeat_n(' ', before));
+            if cell.is_empty() {
+                owed += width + GAP;
+                continue;
+            }
+            line.extend(std::iter::repeat_n(' ', owed + before));
             line.push_str(&cell);
-            line.extend(std::iter::repeat_n(' ', after + GAP));
+            owed = after + GAP;
         }
-        line.truncate(line.trim_end().len());
         line
     }
 }

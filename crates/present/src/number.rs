@@ -5,8 +5,9 @@ pub const UNKNOWN: &str = "-";
 
 /// `1234567` as `1,234,567`.
 pub fn count(value: u64) -> String {
-    let digits = value.to_string();
-    let mut grouped = String::new();
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(value);
+    let mut grouped = String::with_capacity(digits.len() * 2);
     for (index, digit) in digits.chars().enumerate() {
         if index > 0 && (digits.len() - index).is_multiple_of(3) {
             grouped.push(',');

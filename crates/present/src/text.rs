@@ -9,7 +9,7 @@ pub const WIDTH: usize = 100;
 
 /// Escapes the characters that a terminal would obey rather than show.
 pub fn clean(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_command) {
+    if is_plain(text) || !text.contains(is_command) {
         return text.into();
     }
     let mut cleaned = String::new();
@@ -21,6 +21,16 @@ pub fn clean(text: &str) -> Cow<'_, str> {
         }
     }
     cleaned.into()
+}
+
+/// Whether each byte shows as itself in one column, as in nearly all names. This is quick to test.
+fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
+}
+
+/// The columns that `text` fills.
+pub fn width(text: &str) -> usize {
+    if is_plain(text) { text.len() } else { text.width() }
 }
 
 /// Control characters, and those that reorder the text around them.
@@ -40,7 +50,7 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 
 /// Cuts the middle out of `text` until it fits. Paths and qualified names differ at their ends.
 pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
-    if text.width() <= width {
+    if self::width(text) <= width {
         return text.into();
     }
     let room = width.saturating_sub(1);

@@ -235,7 +235,8 @@ impl<'a> Instruction<'a> {
             writes: self.cost.stores > self.cost.loads,
             thread: None,
             source: code.and_then(Code::source),
-            function: code.map(|code| code.function().unwrap_or_else(|| code.module.name().into())),
+            function: code
+                .map(|code| code.function().as_deref().unwrap_or(code.module.name()).into()),
             cost: self.cost.clone(),
         }
     }

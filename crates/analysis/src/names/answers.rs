@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use linesight_binary::types::{Allocation, Type, TypedAccess, Walk};
-use linesight_binary::{ElfAddress, Frame, Symbol, SymbolTable};
+use linesight_binary::{ElfAddress, Frame, Symbol, SymbolTable, demangle};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -117,11 +117,12 @@ mod by_type {
     }
 }
 
-/// Which symbols of one table have been found, and their types. No lock guards either, since
+/// Which symbols of one table have been found, with their names and types. No lock guards them, since
 /// every sample comes here.
 #[derive(Default)]
 pub struct Found {
     marks: OnceLock<Box<[AtomicBool]>>,
+    names: OnceLock<Box<[OnceLock<Arc<str>>]>>,
     types: OnceLock<Box<[OnceLock<Option<Arc<Type>>>]>>,
 }
 
@@ -135,6 +136,11 @@ impl Found {
             mark.store(true, Ordering::Relaxed);
         }
         Some(symbol)
+    }
+
+    /// Demangling is slow, and many stacks and tables name the same function.
+    pub fn name_of(&self, table: &SymbolTable, symbol: Symbol) -> Option<&Arc<str>> {
+        Some(slot(&self.names, table, symbol)?.get_or_init(|| demangle(symbol.name).into()))
     }
 
     #[inline]

@@ -31,12 +31,15 @@ impl<'a> Code<'a> {
     /// Equal for the instructions of one function, and for those of a module that have none.
     #[inline]
     pub fn function_identity(self) -> Identity {
-        identity(self.module.id.0.into(), self.symbol().map_or(u64::MAX, |symbol| symbol.start))
+        identity(
+            self.module.id.0.into(),
+            self.module.function_index(self.address).map_or(u64::MAX, u64::from),
+        )
     }
 
-    pub fn function(self) -> Option<String> {
+    pub fn function(self) -> Option<Arc<str>> {
         match self.symbol() {
-            Some(symbol) => Some(demangle(symbol.name)),
+            Some(symbol) => self.module.function_name(symbol).cloned(),
             None => self.is_profiler().then(|| self.module.name().into()),
         }
     }

@@ -114,6 +114,12 @@ impl Names {
         address >= self.kernel_start
     }
 
+    /// Equal for moments at which each address holds the same code.
+    #[inline]
+    pub fn code_epoch(&self, moment: Moment) -> u64 {
+        u64::from(moment.space.0) << 32 | u64::from(self.timeline.kernel_code(moment.time).0)
+    }
+
     /// The address decides, not the CPU's mode: the kernel reads user memory, and a precise sample
     /// can be delivered after the mode has changed.
     #[inline]

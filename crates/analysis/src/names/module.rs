@@ -128,6 +128,16 @@ impl Module {
         self.found[table as usize].find(self.table(table)?, address)
     }
 
+    pub fn function_name(&self, symbol: Symbol) -> Option<&Arc<str>> {
+        self.found[Table::Functions as usize].name_of(self.table(Table::Functions)?, symbol)
+    }
+
+    /// Tells functions apart more quickly than [`Self::symbol`], but does not count as asking.
+    #[inline]
+    pub fn function_index(&self, address: u64) -> Option<u32> {
+        self.table(Table::Functions)?.find_index(address)
+    }
+
     /// The type of a variable, or of its elements.
     #[inline]
     pub fn type_of(&self, table: Table, symbol: Symbol) -> Option<&Arc<Type>> {

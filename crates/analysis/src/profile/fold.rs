@@ -12,6 +12,7 @@ use crate::query::{Condition, Filter};
 /// A summary of samples that can be built in parts.
 ///
 /// Which part sees which samples, and in what order, is arbitrary and must not affect the result.
+/// Every part takes part in a merge before it is read, so `add` may put work off until then.
 pub trait Fold<'a>: Send {
     fn add(&mut self, at: &Located<'_, 'a>);
     fn merge(&mut self, other: Self);
@@ -71,6 +72,11 @@ impl<'a, F: Fold<'a>> Fold<'a> for Selected<F> {
 }
 
 impl Profile {
+    /// How far the current pass over the samples has come, in percent.
+    pub fn progress(&self) -> usize {
+        self.progress.load(Ordering::Relaxed)
+    }
+
     /// Feeds every sample to summaries made by `start`, one per thread, and merges them.
     pub(crate) fn fold<'a, F: Fold<'a>>(&'a self, start: impl Fn() -> F + Sync) -> F {
         let (parts, next) = (self.parts(), AtomicUsize::new(0));
@@ -83,7 +89,12 @@ impl Profile {
                     #[inline(always)]
                     |sample| fold.add(&self.locate(sample)),
                 );
+                self.progress.store(
+                    next.load(Ordering::Relaxed).min(parts.len()) * 100 / parts.len(),
+                    Ordering::Relaxed,
+                );
             }
+            fold.merge(start());
             fold
         };
         if parts.len() <= 1 {

@@ -57,12 +57,9 @@ impl Profile {
             }
         }
         reach.accesses.par_iter().for_each(|(_, code)| {
-            _ = (code.function_identity(), code.frames(), code.text(), code.member());
+            _ = (code.function(), code.frames(), code.text(), code.member());
         });
-        reach
-            .callers
-            .par_iter()
-            .for_each(|(_, code)| _ = (code.function_identity(), code.frames()));
+        reach.callers.par_iter().for_each(|(_, code)| _ = (code.function(), code.frames()));
         // Findings read the loops of a few instructions, and only they know which.
         Report::new(std::slice::from_ref(self), &Query { top: 1, ..Query::default() })?;
         if let Some(payload) = self.names.save().map_err(linesight_perfdata::Error::from)? {

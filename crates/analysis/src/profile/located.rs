@@ -1,6 +1,6 @@
 //! A sample in its process at its moment.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use linesight_hardware::ibs;
 use linesight_perfdata::additions::timer::Detail;
@@ -14,9 +14,27 @@ use crate::names::{Code, Identity, Member, Module, Moment, Place};
 pub struct Located<'s, 'a> {
     pub profile: &'a Profile,
     pub sample: &'s Sample<'a>,
-    moment: OnceCell<Option<Moment>>,
-    code: OnceCell<Option<Code<'a>>>,
+    moment: Once<Option<Moment>>,
+    code: Once<Option<Code<'a>>>,
     place: OnceCell<Option<Place<'a>>>,
+}
+
+/// A `OnceCell` that is filled inline, since here that is the usual case and not a rare one.
+struct Once<T>(Cell<Option<T>>);
+
+impl<T> Default for Once<T> {
+    fn default() -> Self {
+        Self(Cell::new(None))
+    }
+}
+
+impl<T: Copy> Once<T> {
+    #[inline(always)]
+    fn get_or_init(&self, make: impl FnOnce() -> T) -> T {
+        let value = self.0.get().unwrap_or_else(make);
+        self.0.set(Some(value));
+        value
+    }
 }
 
 impl Profile {
@@ -37,7 +55,7 @@ impl<'a> Located<'_, 'a> {
     /// A guest's addresses belong to no address space that the recording describes.
     #[inline]
     pub fn moment(&self) -> Option<Moment> {
-        *self.moment.get_or_init(|| {
+        self.moment.get_or_init(|| {
             let guest = matches!(self.sample.mode, CpuMode::GuestKernel | CpuMode::GuestUser);
             let pid = self.sample.pid.unwrap_or(u32::MAX);
             (!guest).then(|| self.profile.names.moment(pid, self.time()))
@@ -47,7 +65,7 @@ impl<'a> Located<'_, 'a> {
     /// The sampled instruction.
     #[inline]
     pub fn code(&self) -> Option<Code<'a>> {
-        *self.code.get_or_init(|| self.profile.names.code(self.moment()?, self.sample.ip))
+        self.code.get_or_init(|| self.profile.names.code(self.moment()?, self.sample.ip))
     }
 
     /// What holds the data.

@@ -12,6 +12,7 @@ mod spe;
 use std::io::Read;
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
 use std::time::SystemTime;
 
 use clock::Clock;
@@ -40,6 +41,7 @@ pub struct Profile {
     noted: Option<Noted>,
     trace: Option<spe::Trace>,
     clock: OnceLock<Clock>,
+    pub(crate) progress: AtomicUsize,
 }
 
 impl Profile {
@@ -64,6 +66,7 @@ impl Profile {
             noted,
             trace: spe::Trace::of(&recording),
             clock: OnceLock::new(),
+            progress: AtomicUsize::new(0),
             recording,
         };
         profile.names.objects = Objects::of(&profile);

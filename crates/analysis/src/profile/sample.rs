@@ -56,7 +56,7 @@ impl<'a> Sample<'a> {
 struct Accesses([(u64, usize, Access); 64]);
 
 impl Accesses {
-    #[inline]
+    #[inline(always)]
     fn decode(&mut self, word: u64, event: usize, repairs: &[Repair]) -> Access {
         let slot = &mut self.0[(word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize];
         if (slot.0, slot.1) != (word, event) {

@@ -9,6 +9,22 @@ use crate::profile::Located;
 const UNKNOWN: Identity = Identity::MAX;
 
 impl Key {
+    /// Samples with equal hints have equal identities. For code, a hint spares the searches.
+    #[inline(always)]
+    pub(crate) fn hint(self, at: &Located) -> Identity {
+        let epoch = || at.moment().map_or(u64::MAX, |moment| at.profile.names.code_epoch(moment));
+        match self {
+            Self::Function | Self::Source | Self::Instruction | Self::Assembly | Self::Dso => {
+                identity(epoch(), at.sample.ip)
+            }
+            Self::Stack => {
+                let frames = at.sample.callchain().map(Identity::from);
+                frames.fold(extended(0, identity(epoch(), at.sample.ip)), extended)
+            }
+            _ => self.identity(at),
+        }
+    }
+
     /// Samples with equal identities have equal values. No allocation, lock or DWARF here.
     #[inline(always)]
     pub(crate) fn identity(self, at: &Located) -> Identity {
@@ -126,16 +142,18 @@ impl Key {
 }
 
 fn stack(at: &Located) -> Value {
-    let mut frames: Vec<Arc<str>> = at.stack().map(|code| frame_name(code).into()).collect();
+    let mut frames: Vec<Arc<str>> = at.stack().map(frame_name).collect();
     frames.reverse();
     Value::Stack(frames.into())
 }
 
 /// A frame's function, or its binary where that has no symbols.
-pub fn frame_name(code: Option<Code>) -> String {
+pub fn frame_name(code: Option<Code>) -> Arc<str> {
     match code {
-        Some(code) => code.function().unwrap_or_else(|| format!("[{}]", bare(code.module.name()))),
-        None => Value::Unknown.to_string(),
+        Some(code) => {
+            code.function().unwrap_or_else(|| format!("[{}]", bare(code.module.name())).into())
+        }
+        None => Value::Unknown.to_string().into(),
     }
 }
 

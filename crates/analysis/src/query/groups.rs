@@ -1,17 +1,20 @@
 //! Counting samples by identity, and naming the groups afterwards.
 
-use std::collections::hash_map::Entry;
-
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::recent::Recent;
 use super::{Condition, Cost, Filter, Key, Tally, Value};
-use crate::names::Identity;
+use crate::names::{Identity, extended};
 use crate::profile::{Fold, Located};
 use crate::{Extent, Profile, Sample};
 
 /// Fewer names than this are not worth waking other threads for.
 const NAMES_PER_TASK: usize = 256;
+
+/// Samples are counted this many at a time. A large table misses the cache, and in a short loop
+/// the CPU overlaps those misses.
+const BATCH: usize = 64;
 
 /// The costs of samples grouped by some keys, not yet named.
 ///
@@ -20,43 +23,80 @@ const NAMES_PER_TASK: usize = 256;
 pub struct Groups<'a> {
     profile: &'a Profile,
     keys: Vec<Key>,
-    /// Each cost, with the index of its example. Examples lie apart as they are seldom read.
-    costs: FxHashMap<Identity, (Cost, usize)>,
+    /// Where each group is in `costs` and `examples`.
+    indices: FxHashMap<Identity, u32>,
+    costs: Vec<Cost>,
     examples: Vec<Sample<'a>>,
+    recent: Recent,
+    /// Each with its hint.
+    uncounted: Vec<(Identity, Sample<'a>)>,
 }
 
 impl<'a> Fold<'a> for Groups<'a> {
     #[inline]
     fn add(&mut self, at: &Located<'_, 'a>) {
-        let identity = Key::joint_identity(&self.keys, at);
-        let (cost, _) = self.costs.entry(identity).or_insert_with(|| {
-            self.examples.push(*at.sample);
-            (Cost::default(), self.examples.len() - 1)
-        });
-        cost.add(at.sample);
+        let hint = self.keys.iter().fold(0, |all, key| extended(all, key.hint(at)));
+        self.uncounted.push((hint, *at.sample));
+        if self.uncounted.len() == BATCH {
+            self.count();
+        }
     }
 
-    fn merge(&mut self, other: Self) {
-        for (identity, (cost, example)) in other.costs {
-            match self.costs.entry(identity) {
-                Entry::Occupied(mut ours) => ours.get_mut().0.merge(&cost),
-                Entry::Vacant(place) => {
-                    place.insert((cost, self.examples.len()));
-                    self.examples.push(other.examples[example]);
-                }
-            }
+    fn merge(&mut self, mut other: Self) {
+        self.count();
+        other.count();
+        for (identity, theirs) in other.indices {
+            let ours = self.index(identity, other.examples[theirs as usize]);
+            self.costs[ours as usize].merge(&other.costs[theirs as usize]);
         }
     }
 }
 
 impl<'a> Groups<'a> {
     pub fn new(profile: &'a Profile, keys: &[Key]) -> Self {
-        Self { profile, keys: keys.to_vec(), costs: FxHashMap::default(), examples: Vec::new() }
+        let (indices, costs, examples, uncounted) = Default::default();
+        let recent = Recent::for_samples(profile.recording.sample_count());
+        Self { profile, keys: keys.to_vec(), indices, costs, examples, recent, uncounted }
+    }
+
+    #[inline(never)]
+    fn count(&mut self) {
+        let mut batch = std::mem::take(&mut self.uncounted);
+        let mut groups = [None; BATCH];
+        for (group, (hint, _)) in groups.iter_mut().zip(&batch) {
+            *group = self.recent.get(*hint);
+        }
+        for (group, (hint, sample)) in groups.iter_mut().zip(&batch) {
+            group.get_or_insert_with(|| self.look_up(*hint, sample));
+        }
+        for (group, (_, sample)) in groups.into_iter().flatten().zip(&batch) {
+            self.costs[group as usize].add(sample);
+        }
+        batch.clear();
+        self.uncounted = batch;
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, hint: Identity, sample: &Sample<'a>) -> u32 {
+        let at = self.profile.locate(sample);
+        let identity = Key::joint_identity(&self.keys, &at);
+        let index = self.index(identity, *sample);
+        self.recent.set(hint, index);
+        index
+    }
+
+    #[inline]
+    fn index(&mut self, identity: Identity, example: Sample<'a>) -> u32 {
+        *self.indices.entry(identity).or_insert_with(|| {
+            self.costs.push(Cost::default());
+            self.examples.push(example);
+            self.examples.len() as u32 - 1
+        })
     }
 
     /// Each group's example and cost, in no order.
     pub fn iter(&self) -> impl Iterator<Item = (&Sample<'a>, &Cost)> {
-        self.costs.values().map(|(cost, example)| (&self.examples[*example], cost))
+        self.examples.iter().zip(&self.costs)
     }
 
     /// The same, with each example ready to be asked about.

@@ -30,9 +30,12 @@ impl Latencies {
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
-        match other {
-            Self::Few(values) => values.iter().for_each(|&latency| self.add(latency)),
-            Self::Many(counts) => {
+        match (&mut *self, other) {
+            (Self::Few(ours), Self::Few(theirs)) if ours.len() + theirs.len() <= EXACT => {
+                ours.extend(theirs);
+            }
+            (_, Self::Few(values)) => values.iter().for_each(|&latency| self.add(latency)),
+            (_, Self::Many(counts)) => {
                 for (bucket, count) in counts.iter().enumerate().rev() {
                     *self.count_of(bucket) += count;
                 }

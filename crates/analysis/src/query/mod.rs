@@ -6,6 +6,7 @@ mod filter;
 mod groups;
 mod key;
 mod latencies;
+mod recent;
 mod table;
 mod value;
 

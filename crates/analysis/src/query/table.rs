@@ -2,10 +2,13 @@
 
 use std::cmp::Reverse;
 
+use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Cost, Key, Measure, Value};
 use crate::Extent;
+
+const ROWS_PER_TASK: usize = 1024;
 
 /// Costs by name. Tallies of different recordings can be added up.
 pub struct Tally {
@@ -69,26 +72,26 @@ impl Tally {
 
     /// Ranks the groups and keeps the `top` costliest, or all for 0. Shares are of `total`.
     pub fn table(self, total: &Cost, measure: Measure, top: usize) -> Table {
-        let mut groups: Vec<_> = self.costs.iter().collect();
+        let mut groups: Vec<_> = self.costs.into_iter().collect();
         let rank = |cost: &Cost| Reverse((cost.amount(measure), cost.samples));
-        let order = |a: &(&Vec<Value>, &Cost), b: &(&Vec<Value>, &Cost)| {
-            rank(a.1).cmp(&rank(b.1)).then_with(|| a.0.cmp(b.0))
+        let order = |a: &(Vec<Value>, Cost), b: &(Vec<Value>, Cost)| {
+            rank(&a.1).cmp(&rank(&b.1)).then_with(|| a.0.cmp(&b.0))
         };
         let omitted = if top == 0 { 0 } else { groups.len().saturating_sub(top) };
         if omitted > 0 {
             groups.select_nth_unstable_by(top, order);
             groups.truncate(top);
         }
-        groups.sort_unstable_by(order);
+        groups.par_sort_unstable_by(order);
         if self.keys.first().is_some_and(|key| key.is_scale()) {
             groups.sort_by(|a, b| a.0[0].cmp(&b.0[0]));
         }
         let object = self.keys.iter().position(|&key| key == Key::Object);
-        let rows = groups.into_iter().map(|(values, cost)| {
+        let rows = groups.into_par_iter().with_min_len(ROWS_PER_TASK).map(|(values, cost)| {
             let [p50, p99] = cost.latencies.percentiles([50, 99]);
             let share = cost.share_of(total, measure);
             let extent = object.and_then(|column| self.extents.get(&values[column])).copied();
-            Row { values: values.clone(), cost: cost.clone(), share, p50, p99, extent }
+            Row { values, cost, share, p50, p99, extent }
         });
         Table { rows: rows.collect(), keys: self.keys, omitted }
     }

@@ -216,8 +216,10 @@ impl Scene<'_> {
             let frames =
                 profile.locate(&sample).code().map(|code| code.frames()).unwrap_or_default();
             let function = profile.locate(&sample).code().and_then(|code| code.function());
-            let mut names =
-                frames.iter().filter_map(|frame| frame.function.as_ref()).chain(&function);
+            let mut names = frames
+                .iter()
+                .filter_map(|frame| frame.function.as_deref())
+                .chain(function.as_deref());
             names.any(|name| LOCKS.iter().any(|part| name.contains(part)))
         };
         let writers =

@@ -241,7 +241,7 @@ impl Access {
             thread: at.thread_name().cloned(),
             object: at.place().map(|place| place.object().into()),
             field: at.member().field.map(Into::into),
-            function: at.code().and_then(|code| code.function()).map(Into::into),
+            function: at.code().and_then(|code| code.function()),
             source: at.code().and_then(|code| code.source()),
             cost: Cost::default(),
             hitm: None,

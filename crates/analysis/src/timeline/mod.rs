@@ -58,8 +58,12 @@ impl Timeline {
 
     /// The part of the kernel that holds `address` at `time`.
     pub fn find_in_kernel(&self, address: u64, time: u64) -> Option<&Mapping> {
-        let generated = self.kernel_code.at(0, time).and_then(|code| self.find(*code, address));
-        generated.or_else(|| self.find(self.kernel, address))
+        self.find(self.kernel_code(time), address).or_else(|| self.find(self.kernel, address))
+    }
+
+    #[inline]
+    pub fn kernel_code(&self, time: u64) -> Snapshot {
+        self.kernel_code.at(0, time).copied().unwrap_or(Snapshot::EMPTY)
     }
 
     /// The code of the binary whose data could reach up to `address`.

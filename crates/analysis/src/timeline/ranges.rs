@@ -9,7 +9,7 @@ use super::MappingId;
 
 /// One state of one address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Snapshot(u32);
+pub struct Snapshot(pub u32);
 
 impl Snapshot {
     pub const EMPTY: Self = Self(u32::MAX);

@@ -73,7 +73,7 @@ impl Replay<'_> {
         }
         let (start, len, path) = (symbol.address, symbol.len.into(), symbol.name);
         let mmap = Mmap { start, len, path, executable: true, ..Mmap::default() };
-        let before = self.timeline.kernel_code.at(0, time).copied().unwrap_or(Snapshot::EMPTY);
+        let before = self.timeline.kernel_code(time);
         let after = self.insert(before, &mmap, Region::Kernel);
         self.timeline.kernel_code.set(0, time, after);
     }

@@ -8,6 +8,7 @@ use linesight_present::{Format, diff, html};
 
 use super::input::Symbols;
 use crate::output::{self, FormatFlag, HtmlFlag};
+use crate::progress;
 
 const TEXT_ROWS: usize = 20;
 
@@ -37,7 +38,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let diff = Diff::new(&args.symbols.open(&args.before)?, &args.symbols.open(&args.after)?)?;
+    let both = [args.symbols.open(&args.before)?, args.symbols.open(&args.after)?];
+    let diff = progress::during("Comparing", &both, || Diff::new(&both[0], &both[1]))?;
     output::warn(&diff.warnings);
     let format = args.format.format;
     let top = args.top.unwrap_or(if format == Format::Text { TEXT_ROWS } else { 0 });

@@ -12,6 +12,7 @@ use linesight_present::export::{self, Samples};
 use super::input::Input;
 use super::query::{Conditions, Keys};
 use crate::output;
+use crate::progress;
 
 #[derive(clap::Args)]
 #[command(after_long_help = "Examples:
@@ -54,7 +55,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         _ => Format::Csv,
     });
     let is_binary = matches!(format, Format::Parquet | Format::Pprof);
-    let on_terminal = args.output.as_os_str() == "-" && io::stdout().is_terminal();
+    let is_stdout = args.output.as_os_str() == "-";
+    let on_terminal = is_stdout && io::stdout().is_terminal();
     ensure!(!(is_binary && on_terminal), "this format is not text; name a file with -o");
     let has_columns = matches!(format, Format::Csv | Format::Parquet);
     ensure!(
@@ -64,20 +66,23 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let (profiles, conditions) = (args.input.open()?, args.conditions.to_vec());
     let samples = Samples::new(&profiles, &Keys::distinct(&args.with), &conditions);
-    let report = |keys: &[Key]| {
+    let mut warnings = None;
+    let mut report = |keys: &[Key]| {
         let query = Query { sort: keys.to_vec(), conditions: conditions.clone(), top: 0 };
-        Report::new(&profiles, &query).inspect(|report| output::warn(&report.warnings))
+        Report::new(&profiles, &query).inspect(|report| warnings = Some(report.warnings.clone()))
     };
-    output::save(&args.output, |out| {
-        Ok(match format {
-            Format::Csv => samples.write_csv(out),
-            Format::Parquet => samples.write_parquet(out),
-            Format::Pprof => export::write_pprof(out, &report(export::PPROF_KEYS)?),
-            Format::Folded => export::write_folded(out, &report(export::FOLDED_KEYS)?),
-        }?)
-    })?;
-    if has_columns {
-        output::warn(&Profile::warnings(&profiles));
-    }
+    let mut save = || {
+        output::save(&args.output, |out| {
+            Ok(match format {
+                Format::Csv => samples.write_csv(out),
+                Format::Parquet => samples.write_parquet(out),
+                Format::Pprof => export::write_pprof(out, &report(export::PPROF_KEYS)?),
+                Format::Folded => export::write_folded(out, &report(export::FOLDED_KEYS)?),
+            }?)
+        })
+    };
+    // Standard output may reach the terminal through a pager, and progress would garble it.
+    if is_stdout { save() } else { progress::during("Exporting", &profiles, save) }?;
+    output::warn(&warnings.unwrap_or_else(|| Profile::warnings(&profiles)));
     Ok(ExitCode::SUCCESS)
 }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use linesight_analysis::{Profile, Search};
 
+use crate::progress;
+
 #[derive(clap::Args)]
 pub struct Input {
     /// The recording: a file, a directory, or - for standard input. Several add up by name
@@ -47,7 +49,7 @@ impl Symbols {
             ..Search::from_environment()
         };
         if path != "-" {
-            return Profile::open(path, search).with_context(|| match path.exists() {
+            return progress::during("Opening", &[], || Profile::open(path, search)).with_context(|| match path.exists() {
  true => format!("cannot read {}", path.display()),
  false => format!("cannot read {} (`linesight record -- COMMAND` makes a recording, and -i chooses one)", path.display()),
 });
@@ -56,6 +58,9 @@ impl Symbols {
             !io::stdin().is_terminal(),
             "-i - reads a pipe, as in `perf record -o - ... | linesight report -i -`"
         );
-        Profile::read(io::stdin().lock(), search).context("cannot read standard input")
+        progress::during("Reading standard input", &[], || {
+            Profile::read(io::stdin().lock(), search)
+        })
+        .context("cannot read standard input")
     }
 }

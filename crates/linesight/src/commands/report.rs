@@ -10,6 +10,7 @@ use linesight_present::{Format, html, report, tui};
 use super::input::Input;
 use super::query::{Conditions, Keys};
 use crate::output::{self, FormatFlag, HtmlFlag};
+use crate::progress;
 
 /// The rows of each table of the first screen, and of a table that `--sort` asks for.
 const SUMMARY_ROWS: usize = 8;
@@ -63,10 +64,11 @@ impl View {
             return Ok(tui::browse(profiles, self.query())?);
         }
         let query = self.query();
-        let report = Report::new(profiles, &query)?;
+        let report = progress::during("Analysing", profiles, || Report::new(profiles, &query))?;
         output::warn(&report.warnings);
         self.html.save(|out| {
-            Ok(html::write_report(out, &report, &Page::new(profiles, &report, &query.conditions)?)?)
+            let page = || Page::new(profiles, &report, &query.conditions);
+            Ok(html::write_report(out, &report, &progress::during("Drawing", profiles, page)?)?)
         })?;
         self.html.print(|out| report::write(out, &report, self.format.format, output::width()))
     }

@@ -9,6 +9,7 @@ use linesight_present::{Format, sharing};
 use super::input::Input;
 use super::query::Conditions;
 use crate::output::{self, FormatFlag};
+use crate::progress;
 
 /// The lines that text shows unless `--top` says otherwise.
 const TEXT_LINES: usize = 10;
@@ -33,7 +34,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let format = args.format.format;
     let top = args.top.unwrap_or(if format == Format::Text { TEXT_LINES } else { 0 });
     let query = Query { conditions: args.conditions.to_vec(), top, ..Query::default() };
-    let found = Sharing::new(&args.input.open()?, &query)?;
+    let profiles = args.input.open()?;
+    let found = progress::during("Analysing", &profiles, || Sharing::new(&profiles, &query))?;
     output::warn(&found.warnings);
     output::print(|out| sharing::write(out, &found, format))?;
     Ok(ExitCode::SUCCESS)

@@ -66,7 +66,7 @@ impl Recording {
 impl<'a> Callchains<'a> {
     /// The user frames that continue [`Sample::callchain`], innermost first.
     /// Empty unless the kernel deferred them, and also if their record was lost.
-    #[inline]
+    #[inline(always)]
     pub fn deferred_part(&self, sample: &Sample) -> Words<'a> {
         let key = self.recording.has_deferred_callchains.then(|| key_of(sample)).flatten();
         key.and_then(|key| self.user_part(key)).unwrap_or_default()

@@ -98,7 +98,11 @@ impl<'a> Call<'a> {
     }
 
     fn unlocated(code: Code<'a>) -> Self {
-        Self::new(code, Frame { function: code.function(), ..Frame::default() }, false)
+        Self::new(
+            code,
+            Frame { function: code.function().as_deref().map(String::from), ..Frame::default() },
+            false,
+        )
     }
 
     fn new(code: Code<'a>, frame: Frame, returns_raw_memory: bool) -> Self {

@@ -77,7 +77,7 @@ impl Tree {
             let mut end = None;
             for code in at.stack().collect::<Vec<_>>().into_iter().rev() {
                 let name = names.entry(code.map(Code::function_identity));
-                let node = self.node(end, name.or_insert_with(|| frame_name(code).into()));
+                let node = self.node(end, name.or_insert_with(|| frame_name(code)));
                 let amount = &mut self.nodes[node].amount;
                 *amount = amount.saturating_add(cost.amount(measure));
                 end = Some(node);

@@ -16,6 +16,7 @@ use linesight_record::session::{self, Notice, Outcome, Tally};
 use linesight_record::sysfs::Sysfs;
 
 use crate::output::{self, FormatFlag};
+use crate::progress;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -69,7 +70,7 @@ pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
     }
     if tally.samples > 0
         && path.is_file()
-        && let Err(error) = keep_names(&path)
+        && let Err(error) = progress::during("Saving names", &[], || keep_names(&path))
     {
         output::warn(&[format!(
             "could not save the names in {}: {error}. Reports will need the binaries as they are now",
