@@ -76,9 +76,9 @@ pub fn note(message: impl Display) {
     let _ = writeln!(io::stderr(), "linesight: {}", lines.join("\n"));
 }
 
-/// Prints each warning as a [`note`].
+/// Prints each warning as a [`note`] of one line, whatever names it quotes.
 pub fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    warnings.iter().for_each(|warning| note(format_args!("warning: {}", text::clean(warning))));
 }
 
 /// Lets `write` fill the file at `path`, or standard output for `-`.
@@ -111,5 +111,8 @@ pub fn save(
         fill(file.as_file())?;
         Ok(file.persist(target).map(drop)?)
     };
-    save().with_context(|| format!("cannot write {}", path.display()))
+    save().with_context(|| match path == "-" {
+        true => "cannot write to standard output".into(),
+        false => format!("cannot write {}", path.display()),
+    })
 }

@@ -34,7 +34,7 @@ pub fn width(text: &str) -> usize {
 }
 
 /// Control characters, and those that reorder the text around them.
-fn is_command(c: char) -> bool {
+pub(crate) fn is_command(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

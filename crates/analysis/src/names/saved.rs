@@ -14,6 +14,9 @@ use crate::timeline::{File, FileKind};
 
 /// Far more than any recording's names, and little enough to parse.
 const LARGEST: u64 = 1 << 30;
+/// The JSON may be this many times its compressed size, plus the allowance.
+const MOST_EXPANSION: u64 = 200;
+const ALLOWANCE: u64 = 32 << 20;
 
 /// One file's answers to everything that its samples can ask.
 #[derive(Serialize, Deserialize)]
@@ -72,7 +75,12 @@ impl Saved {
         let additions = recording.additions().filter(|addition| addition.kind == Kind::Names);
         let Some(addition) = additions.last() else { return Ok(Vec::new()) };
         let mut json = Vec::new();
-        zstd::Decoder::with_buffer(&*addition.payload)?.take(LARGEST).read_to_end(&mut json)?;
+        let limit = LARGEST.min(ALLOWANCE + addition.payload.len() as u64 * MOST_EXPANSION);
+        let mut decoder = zstd::Decoder::with_buffer(&*addition.payload)?.take(limit);
+        decoder.read_to_end(&mut json)?;
+        if decoder.limit() == 0 {
+            return Err(io::Error::other(format!("they expand to over {} MiB", limit >> 20)));
+        }
         Ok(serde_json::from_slice(&json)?)
     }
 

@@ -13,6 +13,8 @@ const USUAL_LINE_SIZE: u64 = 64;
 const USUAL_PAGE_SIZE: u64 = 4096;
 /// Caches may be larger in all, but one core seldom keeps more than 32 MiB at a cache's speed.
 const LARGE_DATA: RangeInclusive<u64> = 8 << 20..=32 << 20;
+/// A size outside these is damage: Linux runs with lines of 16 to 256 bytes.
+const LINE_SIZES: RangeInclusive<u64> = 16..=1024;
 /// The most CPUs that Linux can be built for.
 const MOST_CPUS: u32 = 8192;
 
@@ -49,12 +51,15 @@ impl Machine {
             noted.and_then(|noted| noted.page_size).filter(|size| size.is_power_of_two());
 
         let mut cpu_nodes = Vec::new();
-        for node in &features.numa_nodes {
-            for cpu in cpu_list(&node.cpus).flat_map(|cpus| cpus.take_while(|&cpu| cpu < MOST_CPUS))
-            {
-                cpu_nodes.resize(cpu_nodes.len().max(cpu as usize + 1), None);
-                cpu_nodes[cpu as usize] = Some(node.id);
-            }
+        let listed = features.numa_nodes.iter().flat_map(|node| {
+            let cpus =
+                cpu_list(&node.cpus).flat_map(|cpus| cpus.take_while(|&cpu| cpu < MOST_CPUS));
+            cpus.map(|cpu| (cpu as usize, node.id))
+        });
+        // A CPU is in one node, so a longer list only repeats itself.
+        for (cpu, node) in listed.take(MOST_CPUS as usize) {
+            cpu_nodes.resize(cpu_nodes.len().max(cpu + 1), None);
+            cpu_nodes[cpu] = Some(node);
         }
         let cache_sizes = features.caches.iter().filter_map(|cache| {
             cache.size.trim().strip_suffix('K')?.parse::<u64>().ok()?.checked_mul(1024)
@@ -65,7 +70,9 @@ impl Machine {
             largest_cache: cache_sizes.max(),
             nodes_without_cpus: without_cpus.map(|node| node.id).collect(),
             family: family(None),
-            line_size: line_sizes.find(|size| size.is_power_of_two()).unwrap_or(USUAL_LINE_SIZE),
+            line_size: line_sizes
+                .find(|size| size.is_power_of_two() && LINE_SIZES.contains(size))
+                .unwrap_or(USUAL_LINE_SIZE),
             page_size: page_size.unwrap_or(USUAL_PAGE_SIZE),
             repairs: recording.events().iter().map(repair).collect(),
             cpu_nodes,
