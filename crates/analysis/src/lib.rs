@@ -37,6 +37,7 @@ pub use query::{
 };
 pub use report::page;
 pub use report::{Counts, Layout, LayoutRow, Overview, Report, Summary};
+pub use report::{EventOverheads, Figure, OverheadRow, Overheads, Statistics};
 pub use stream::{Encoder, Numbers};
 
 /// Why there is no report.

@@ -5,24 +5,35 @@ mod commands;
 mod output;
 mod progress;
 
-use std::io;
 use std::process::ExitCode;
+use std::{env, io};
 
 use clap::Parser;
 
 /// Finds the data that makes a program wait on memory, says why, and what to change.
 #[derive(Parser)]
-#[command(name = "linesight", version, max_term_width = 100)]
+#[command(name = "linesight", version, max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
 }
 
+const EXAMPLES: &str = "Examples:
+  linesight run -- ./program input.txt      Record a program, and say what to change
+  linesight run -p 1234 --duration 10       The same for one that is running
+  linesight report --sort object,field      Break the recording down
+  linesight sharing                         Look for false sharing in it
+  linesight diff perf.data.old perf.data    See what a change did
+  linesight doctor                          See what this machine can measure
+
+run, record and stat exit with the command's status. Otherwise 0 is success, 1 a failed --check,
+and 2 an error.";
+
 /// The exit code of any error of ours. Clap uses it for bad flags too.
 const ERROR: u8 = 2;
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    match commands::parse::<Cli>(env::args_os().collect()).command.run() {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

@@ -11,6 +11,7 @@ pub mod html;
 pub mod json;
 pub mod list;
 pub mod number;
+pub mod perf;
 pub mod report;
 pub mod sharing;
 pub mod stat;

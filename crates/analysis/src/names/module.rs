@@ -96,6 +96,11 @@ impl Module {
         }
     }
 
+    /// The path, or the name of what is no file.
+    pub fn long_name(&self) -> &str {
+        if self.path.starts_with('/') { &self.path } else { self.name() }
+    }
+
     /// Whether its symbols hold runtime addresses rather than a binary's own.
     #[inline]
     pub fn is_absolute(&self) -> bool {

@@ -38,7 +38,7 @@ impl Key {
             Self::Blocked => access.blocked.map(|blocked| blocked.code().into()),
             Self::Function => at.code().map(Code::function_identity),
             Self::Source | Self::Instruction | Self::Assembly => at.code().map(Code::identity),
-            Self::Dso => at.code().map(|code| code.module.id.0.into()),
+            Self::Dso | Self::DsoPath => at.code().map(|code| code.module.id.0.into()),
             Self::Stack => {
                 let frames = at.stack().map(|code| code.map_or(UNKNOWN, Code::function_identity));
                 Some(frames.fold(0, extended))
@@ -78,6 +78,7 @@ impl Key {
             Self::Instruction => at.code().map(|code| Value::name(code.label())),
             Self::Assembly => at.code().and_then(Code::text).map(Value::name),
             Self::Dso => at.code().map(|code| Value::name(code.module.name())),
+            Self::DsoPath => at.code().map(|code| Value::name(code.module.long_name())),
             Self::Stack => Some(stack(at)),
             Self::Comm => at.thread_name().cloned().map(Value::Name),
             Self::Region => at.place().map(|place| Value::name(place.region().name())),

@@ -46,6 +46,7 @@ keys! {
     Instruction "instruction" | "ip" | "symoff" | "iaddr" => "The instruction, within its function",
     Assembly "assembly" => "The instruction, in assembly language",
     Dso "dso" => "The binary that made the access",
+    DsoPath "dso_path" => "That binary's whole path",
     Stack "stack" | "callchain" => "The call stack, in recordings made with -g",
     Pid "pid" | "tgid" => "The process",
     Tid "tid" => "The thread",

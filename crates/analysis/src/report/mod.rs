@@ -4,6 +4,7 @@ mod census;
 mod layout;
 mod overview;
 pub mod page;
+mod perf;
 mod summary;
 
 use census::Census;
@@ -11,6 +12,7 @@ pub use census::Counts;
 pub use layout::{Layout, LayoutRow};
 use overview::ENOUGH_ACCESSES;
 pub use overview::Overview;
+pub use perf::{EventOverheads, Figure, OverheadRow, Overheads, Statistics};
 pub use summary::Summary;
 
 use crate::profile::{Fold, Selected};

@@ -13,7 +13,7 @@ use crate::progress;
 const TEXT_ROWS: usize = 20;
 
 #[derive(clap::Args)]
-#[command(after_long_help = "Example:
+#[command(after_long_help = "Examples:
   linesight record -o before.data -- ./old
   linesight record -o after.data -- ./new
   linesight diff --check before.data after.data")]

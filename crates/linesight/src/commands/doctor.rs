@@ -11,6 +11,9 @@ use serde_json::{Value, json};
 use crate::output::{self, FormatFlag};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  linesight doctor
+  linesight doctor --format json")]
 pub struct Args {
     #[command(flatten)]
     format: FormatFlag,

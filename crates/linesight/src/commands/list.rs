@@ -12,6 +12,9 @@ use linesight_record::sysfs::Sysfs;
 use crate::output::{self, FormatFlag};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  linesight list cache
+  linesight list --cpu zen4 LLC")]
 pub struct Args {
     /// Show what the generic events count on this family, such as zen4, skylake or power10
     #[arg(long, value_name = "FAMILY")]

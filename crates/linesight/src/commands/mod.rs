@@ -1,11 +1,14 @@
 //! One file per command, each with its `Args` and a `run`.
 
+mod completions;
 mod decode;
 mod diff;
 mod doctor;
 mod export;
 mod input;
 mod list;
+mod manual;
+mod perf;
 mod query;
 mod record;
 mod report;
@@ -16,28 +19,40 @@ mod target;
 
 use std::process::ExitCode;
 
+pub use perf::parse;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Record a command, a running process or whole CPUs, and report
     Run(Box<run::Args>),
+    /// Sample the memory accesses of a command, a running process or whole CPUs
+    Record(Box<record::Command>),
     /// Show which data a recorded program waited on
     Report(report::Args),
     /// Show the cache lines that threads contend for, each with a verdict
     Sharing(sharing::Args),
     /// Show what a change did, by finding, object and field
     Diff(diff::Args),
-    /// Sample the memory accesses of a command, a running process or whole CPUs
-    Record(Box<record::Command>),
+    /// Write samples for other programs: CSV, Parquet, pprof or folded stacks
+    Export(export::Args),
     /// Count events, with the flags of `perf stat`, and say what they really count
     Stat(Box<stat::Args>),
     /// Show this machine's events, or what the generic ones mean on any CPU family
     List(list::Args),
-    /// Write samples for other programs: CSV, Parquet, pprof or folded stacks
-    Export(export::Args),
     /// Explain a data_src word, or the raw status that a CPU wrote
     Decode(decode::Args),
     /// Say what this machine can measure, and how to get more
     Doctor(doctor::Args),
+    /// Record and report with the flags and columns of `perf mem`
+    #[command(subcommand)]
+    Mem(Box<perf::mem::Command>),
+    /// Record and report with the flags and statistics of `perf c2c`
+    #[command(subcommand)]
+    C2c(Box<perf::c2c::Command>),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Args),
+    /// Print the man page
+    Manual(manual::Args),
 }
 
 impl Command {
@@ -53,6 +68,10 @@ impl Command {
             Self::List(args) => list::run(args),
             Self::Decode(args) => decode::run(args),
             Self::Doctor(args) => doctor::run(args),
+            Self::Mem(command) => perf::mem::run(*command),
+            Self::C2c(command) => perf::c2c::run(*command),
+            Self::Completions(args) => completions::run(args),
+            Self::Manual(args) => manual::run(args),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::output::{self, FormatFlag};
 use crate::progress;
 
 /// The lines that text shows unless `--top` says otherwise.
-const TEXT_LINES: usize = 10;
+pub const TEXT_LINES: usize = 10;
 
 #[derive(clap::Args)]
 #[command(after_long_help = "Examples:

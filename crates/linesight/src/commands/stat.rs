@@ -21,6 +21,10 @@ use crate::output::{self, FormatFlag};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
+#[command(after_help = "Examples:
+  linesight stat -d -- ./program input.txt
+  linesight stat -r 5 -e cycles,page-faults -- ./program
+  linesight stat -x, -I 1000 -p 1234")]
 pub struct Args {
     /// Events in perf's syntax, such as cycles:u,{branches,branch-misses}; see `linesight list`
     #[arg(short, long = "event", value_name = "EVENTS")]

@@ -1,5 +1,6 @@
 //! Runs the binary as a user would. Each topic has a module.
 
+mod bad_days;
 mod built;
 mod decode;
 mod diff;
@@ -7,7 +8,9 @@ mod export;
 mod findings;
 mod harness;
 mod heap;
+mod help;
 mod html;
+mod perf_spellings;
 mod record;
 mod recordings;
 mod report;

@@ -68,7 +68,7 @@ fn cell(value: &Value) -> Vec<u8> {
 }
 
 #[inline]
-fn push_hex(line: &mut Vec<u8>, word: u64) {
+pub fn push_hex(line: &mut Vec<u8>, word: u64) {
     let digits: [u8; 16] =
         std::array::from_fn(|at| b"0123456789abcdef"[(word >> (60 - 4 * at)) as usize & 15]);
     line.extend_from_slice(b"0x");

@@ -8,8 +8,10 @@ mod pprof;
 
 use std::io::{self, Write};
 
+use ::parquet::errors::ParquetError;
 use linesight_analysis::{Condition, Key, Profile};
 
+pub(crate) use csv::push_hex;
 pub use folded::{FOLDED_KEYS, write_folded};
 pub use pprof::{PPROF_KEYS, write_pprof};
 
@@ -39,7 +41,12 @@ impl<'a> Samples<'a> {
 
     /// Writes the same columns, typed.
     pub fn write_parquet(&self, out: &mut (impl Write + Send)) -> io::Result<()> {
-        Ok(parquet::write(out, self)?)
+        parquet::write(out, self).map_err(|error| match error {
+            ParquetError::External(cause) => {
+                cause.downcast().map_or_else(io::Error::other, |it| *it)
+            }
+            error => error.into(),
+        })
     }
 
     /// The titles of the columns that follow the numbers.

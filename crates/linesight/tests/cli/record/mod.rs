@@ -42,7 +42,7 @@ fn sysfs(sandbox: &Sandbox, name: &str, pmus: &[(&str, &str)]) {
 }
 
 /// A sandbox with `./behave` and the machines `loopback` and `vm`.
-fn sandbox() -> Sandbox {
+pub fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.compile(&fixture("behave.c"), "");
     sysfs(&sandbox, "loopback", &[("cpu", &[INTEL, PAGE_FAULTS].concat())]);
@@ -50,7 +50,7 @@ fn sandbox() -> Sandbox {
     sandbox
 }
 
-fn on(machine: &str, mut command: Command) -> Command {
+pub fn on(machine: &str, mut command: Command) -> Command {
     command.env("SYSFS_PATH", machine);
     command
 }
