@@ -167,7 +167,8 @@ fn any_word_may_claim_gigabytes() {
 
 /// Blocks and sites of every extreme place, size and time.
 fn extreme_heap() -> Vec<u8> {
-    let mut all = heap::Heap { tracked: vec![7], lost: vec![0..u64::MAX], ..Default::default() };
+    let mut all =
+        heap::Heap { tracked: vec![7], lost: vec![0..1, 1..u64::MAX], ..Default::default() };
     for (number, (a, b)) in (0..).zip(extreme_pairs()) {
         let site = heap::SiteId(number);
         let totals = heap::Totals { blocks: a, bytes: b, peak_blocks: a, peak_bytes: b };
@@ -249,7 +250,7 @@ fn extreme_sample(built: &mut Built, (address, amount): (u64, u64), round: u32) 
 fn many_mappings_cost_in_proportion() {
     let sandbox = plain(|_, built| {
         for page in 1..=50_000 {
-            built.map(7, page * 7919 % 50_021 << 12, 4096, &format!("/gone/{page}"));
+            built.map(7, (page * 7919 % 50_021) << 12, 4096, &format!("/gone/{page}"));
         }
         built.map(7, 0x8000, 4096, "/gone/last");
     });
