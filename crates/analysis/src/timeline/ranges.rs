@@ -3,6 +3,7 @@
 //! An insertion copies the nodes on its path and returns a new root, so every earlier root still
 //! describes the address space as it was. A snapshot, and so a fork, costs nothing.
 
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 use super::MappingId;
@@ -36,6 +37,8 @@ pub struct Ranges {
     nodes: Vec<Node>,
     /// Nodes from here on belong to the insertion under way, and can change in place.
     shared: usize,
+    /// Random, so that no recording can choose addresses that unbalance the tree.
+    priorities: RandomState,
 }
 
 impl Ranges {
@@ -118,7 +121,7 @@ impl Ranges {
     fn join(&mut self, below: Snapshot, above: Snapshot) -> Snapshot {
         let Some(&low) = self.node(below) else { return above };
         let Some(&high) = self.node(above) else { return below };
-        if priority(low.piece.start) > priority(high.piece.start) {
+        if self.priorities.hash_one(low.piece.start) > self.priorities.hash_one(high.piece.start) {
             let child = self.join(low.children[1], above);
             self.with_child(below, 1, child)
         } else {
@@ -126,11 +129,6 @@ impl Ranges {
             self.with_child(above, 0, child)
         }
     }
-}
-
-/// Scrambles an address, so that evenly spaced mappings still balance the tree.
-fn priority(start: u64) -> u64 {
-    (0..3).fold(start, |bits, _| (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15))
 }
 
 #[cfg(test)]
@@ -170,6 +168,6 @@ mod tests {
         for page in 0..50_000 {
             root = ranges.insert(root, page << 12..(page + 1) << 12, MappingId(0));
         }
-        assert!(ranges.nodes.len() < 50_000 * 20, "{} nodes", ranges.nodes.len());
+        assert!(ranges.nodes.len() < 50_000 * 40, "{} nodes", ranges.nodes.len());
     }
 }

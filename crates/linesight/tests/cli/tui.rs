@@ -64,7 +64,9 @@ fn the_browser_descends_regroups_filters_and_searches() {
     let terminal = Terminal::browsing(two_objects());
     assert!(terminal.after("", "75.0%").contains(r"/hot\u{1b}[2J"));
     assert!(!terminal.after("/ COL Enter", "1/1").contains("/hot"));
-    assert!(terminal.after("Enter", "field: ").contains("all › /cold"));
+    let fields = terminal.after("Enter", "field: ");
+    assert!(fields.contains("all › /cold"), "{fields}");
+    assert!(!fields.to_lowercase().contains("evidence"), "only the first page seeks findings");
     terminal.after("Enter", "source: ");
     terminal.after("Enter", "assembly: ");
     assert!(!terminal.after("g level Enter", "remote RAM").contains("L1"));

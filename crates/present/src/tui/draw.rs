@@ -116,7 +116,7 @@ fn in_full(page: &Page, report: &Report, width: usize) -> Vec<String> {
             let (loads, stores) = (count(row.cost.loads), count(row.cost.stores));
             names
                 .chain([format!("loads: {loads}, stores: {stores}")])
-                .chain(findings::verdict(report))
+                .chain(report.summary.as_ref().and_then(|_| findings::verdict(report)))
                 .collect()
         }
         None if page.search.is_empty() => report.warnings.clone(),
