@@ -11,6 +11,8 @@ use crate::query::Groups;
 const MAPS: usize = 16;
 const COLUMNS: u64 = 60;
 const ROWS: u64 = 32;
+/// An access counts for the row of its first byte, so finer rows would leave false gaps.
+const WORD: u64 = 8;
 
 /// Equal steps from the first sample to the last.
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +68,7 @@ impl Heat {
     }
 
     fn new(object: Position, (lowest, highest): Reach) -> Self {
-        let mut step = ((highest - lowest) / ROWS + 1).next_power_of_two();
+        let mut step = ((highest - lowest) / ROWS + 1).max(WORD).next_power_of_two();
         // Rows start at round offsets, which can take one more.
         if highest / step - lowest / step >= ROWS {
             step *= 2;
