@@ -1,5 +1,6 @@
 //! The terminal browser, driven through tmux.
 
+use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -88,6 +89,21 @@ fn a_signal_restores_the_terminal() {
     terminal.after("", "/cold");
     terminal.0.command("sh").args(["-c", "kill $(cat pid)"]).succeed();
     assert!(!terminal.after("", "restored").contains("/cold"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn closing_the_terminal_ends_the_browser() {
+    let terminal = Terminal::browsing(two_objects());
+    terminal.after("", "/cold");
+    let pid = fs::read_to_string(terminal.0.path("pid")).unwrap();
+    drop(terminal);
+    // A process that has ended has no program, even before it is reaped.
+    let has_ended = |_| {
+        sleep(Duration::from_millis(25));
+        fs::read_link(format!("/proc/{}/exe", pid.trim())).is_err()
+    };
+    assert!((0..1200).any(has_ended));
 }
 
 #[test]

@@ -5,8 +5,7 @@ mod draw;
 mod page;
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
@@ -15,8 +14,10 @@ use linesight_analysis::{Profile, Query, Report};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
 
-/// How long a finished query or a signal may go unnoticed.
+/// How long a finished query may go unnoticed.
 const TICK: Duration = Duration::from_millis(40);
 
 /// A query, with where its answer goes. The page that asked may be gone by then.
@@ -24,10 +25,14 @@ type Request = (Query, mpsc::Sender<page::Answer>);
 
 /// Browses `profiles` from the report of `query` until the user quits or a signal ends it.
 pub fn browse(profiles: &[Profile], query: Query) -> io::Result<()> {
-    let stopped = Arc::new(AtomicBool::new(false));
-    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
-        signal_hook::flag::register(signal, stopped.clone())?;
-    }
+    // The loop cannot be relied on to notice a signal: reading a closed terminal never returns.
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    thread::spawn(move || {
+        for signal in &mut signals {
+            let _ = ratatui::try_restore();
+            let _ = emulate_default_handler(signal);
+        }
+    });
     let (requests, queue) = mpsc::channel::<Request>();
     thread::scope(|scope| {
         // Keys are handled while a query runs.
@@ -38,18 +43,14 @@ pub fn browse(profiles: &[Profile], query: Query) -> io::Result<()> {
         });
         // This also restores the terminal on a panic.
         let mut terminal = ratatui::try_init()?;
-        let outcome = run(&mut terminal, Browser::new(query, requests), &stopped);
+        let outcome = run(&mut terminal, Browser::new(query, requests));
         ratatui::try_restore().and(outcome)
     })
 }
 
-fn run(
-    terminal: &mut DefaultTerminal,
-    mut browser: Browser,
-    stopped: &AtomicBool,
-) -> io::Result<()> {
+fn run(terminal: &mut DefaultTerminal, mut browser: Browser) -> io::Result<()> {
     let mut is_stale = true;
-    while !browser.is_done && !stopped.load(Ordering::Relaxed) {
+    while !browser.is_done {
         if browser.page_mut().receive() || is_stale {
             terminal.draw(|frame| draw::screen(frame, &mut browser))?;
         }
