@@ -14,15 +14,12 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use replay::Replay;
 pub use untracked::Untracked;
 
 use crate::preload::{self, Backlog, Clock, Preload, Stamp, protocol};
 
-/// How often [`Tracker::advance`] should be called.
-pub const POLL: Duration = Duration::from_millis(10);
 /// In nanoseconds.
 const DRAIN_INTERVAL: u64 = 2_000_000;
 

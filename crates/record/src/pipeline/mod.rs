@@ -15,7 +15,6 @@ mod trace;
 
 use std::fs::File;
 use std::io;
-use std::time::Duration;
 
 use linesight_perfdata::additions::Kind;
 use linesight_perfdata::additions::machine::Machine;
@@ -92,11 +91,6 @@ impl Pipeline {
             writer,
         };
         Ok(Self { layout: Layout::new(&header::stored(first)), stages })
-    }
-
-    /// How long records may wait, if a stage needs the program as it was at their time.
-    pub fn patience(&self) -> Option<Duration> {
-        (self.stages.timer.is_some() || self.stages.heap.is_some()).then_some(heap::POLL)
     }
 
     /// Takes one whole record from a kernel ring.

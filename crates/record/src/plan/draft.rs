@@ -23,6 +23,8 @@ const SMALL_RING: u64 = 512 << 10;
 const LARGE_RING: u64 = 8 << 20;
 /// What all rings together take at most, unless they are small or the user sets their size.
 const ALL_RINGS: u64 = 256 << 20;
+/// Rings that take no more than this together cost little time to set up.
+const CHEAP_RINGS: u64 = 32 << 20;
 
 /// A plan that a source is filling in.
 pub(super) struct Draft<'a> {
@@ -216,7 +218,7 @@ impl<'a> Draft<'a> {
         (dummy.cpus, dummy.starts) = (untracked, Duration::ZERO);
     }
 
-    /// Makes room for a quarter of a second of samples, within what may be locked.
+    /// Makes room for a second of samples, or with many CPUs a quarter of that, within what may be locked.
     fn size_rings(&mut self) {
         let (host, request) = (self.host, self.request);
         let cpus = host.cpus.len() as u64;
@@ -231,8 +233,9 @@ impl<'a> Draft<'a> {
             self.plan.aux_size = fit(request.aux_size, 4 << 20, room / 2).max(2 * host.page_size);
             self.plan.ring_size = fit(request.ring_size, 0, room / 2);
         } else {
-            let rates = self.plan.events.iter().map(bytes_per_second);
-            self.plan.ring_size = fit(request.ring_size, rates.max().unwrap_or(0) / 4, room);
+            let second = self.plan.events.iter().map(bytes_per_second).max().unwrap_or(0);
+            let wanted = second.min(CHEAP_RINGS / cpus).max(second / 4);
+            self.plan.ring_size = fit(request.ring_size, wanted, room);
         }
     }
 }

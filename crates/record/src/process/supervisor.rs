@@ -1,7 +1,6 @@
 //! Waits for whatever ends a run: the command, the attached tasks or a signal.
 
 use std::io;
-use std::os::fd::RawFd;
 use std::time::{Duration, Instant};
 
 use super::launch::{Child, Exit};
@@ -63,17 +62,12 @@ impl Supervisor {
         let start = Instant::now();
         loop {
             let left = timeout.saturating_sub(start.elapsed());
-            let over = self.wait_on(None, left.min(LIVENESS_INTERVAL));
+            self.sleep(left.min(LIVENESS_INTERVAL));
+            let over = self.is_over();
             if over || start.elapsed() >= timeout {
                 return over;
             }
         }
-    }
-
-    /// Like [`Self::wait`], but returns early once `descriptor` is readable or a signal arrives.
-    pub fn wait_on(&mut self, descriptor: Option<RawFd>, timeout: Duration) -> bool {
-        self.sleep(descriptor, timeout);
-        self.is_over()
     }
 
     /// Ends a command that still runs with SIGTERM, as perf does, and says how it ended.
@@ -84,18 +78,17 @@ impl Supervisor {
         }
         let start = Instant::now();
         while child.exit().is_none() && start.elapsed() < SHUTDOWN {
-            self.sleep(None, SHUTDOWN.saturating_sub(start.elapsed()));
+            self.sleep(SHUTDOWN.saturating_sub(start.elapsed()));
         }
         Some(child.exit().unwrap_or(Exit::StillRunning(child.pid())))
     }
 
-    fn sleep(&mut self, descriptor: Option<RawFd>, timeout: Duration) {
-        let mut descriptors = [self.signals.descriptor(), descriptor.unwrap_or(-1)]
-            .map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+    fn sleep(&mut self, timeout: Duration) {
+        let fd = self.signals.descriptor();
+        let mut signals = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
         let milliseconds = i32::try_from(timeout.as_micros().div_ceil(1000)).unwrap_or(i32::MAX);
-        // SAFETY: the pointer and the length describe `descriptors`.
-        let ready = unsafe { libc::poll(descriptors.as_mut_ptr(), 2, milliseconds) };
-        if ready >= 0 && descriptors[0].revents == 0 {
+        // SAFETY: the pointer is to one live `pollfd`.
+        if unsafe { libc::poll(&mut signals, 1, milliseconds) } == 0 {
             return;
         }
         while let Some(interrupt) = self.signals.next() {

@@ -1,12 +1,12 @@
 //! A plan's events, open on every thread and CPU, with one ring for each CPU.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 use rustc_hash::FxHashMap;
 
+use super::intake::Intake;
 use super::ring::Ring;
-use crate::event::{Attr, Event, Scope, check};
+use crate::event::{Attr, Event, Scope};
 use crate::plan::Plan;
 
 /// The step that the kernel refused.
@@ -19,24 +19,19 @@ pub(super) enum Failure {
 
 /// Closing them ends the sampling.
 pub(super) struct Events {
-    pub rings: Vec<Ring>,
+    pub intake: Intake,
     /// For each of the plan's events, the open ones and their ids.
     open: Vec<Vec<(Event, u64)>>,
     /// For each CPU, where in `open` the owner of its ring is.
     owners: FxHashMap<u32, (usize, usize)>,
-    /// Readable when a ring is filling up.
-    epoll: OwnedFd,
     page_size: u64,
 }
 
 impl Events {
     pub fn new(plan: &Plan, page_size: u64) -> Result<Self, Failure> {
-        // SAFETY: no memory is passed.
-        let epoll = check(unsafe { libc::epoll_create1(libc::EPOLL_CLOEXEC) });
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        let epoll = unsafe { OwnedFd::from_raw_fd(epoll.map_err(Failure::Ring)?) };
+        let intake = Intake::new().map_err(Failure::Ring)?;
         let open = plan.events.iter().map(|_| Vec::new()).collect();
-        Ok(Self { rings: Vec::new(), open, owners: FxHashMap::default(), epoll, page_size })
+        Ok(Self { intake, open, owners: FxHashMap::default(), page_size })
     }
 
     /// Opens the whole plan on one thread, or on whole CPUs.
@@ -69,15 +64,13 @@ impl Events {
         }
         let aux_size = if plan.events[planned].is_dummy() { 0 } else { plan.aux_size };
         let ring = Ring::map(event, cpu, self.page_size, plan.ring_size, aux_size)?;
-        // Edge-triggered, because an event whose thread has exited is always ready.
-        let mut interest =
-            libc::epoll_event { events: (libc::EPOLLIN | libc::EPOLLET) as u32, u64: 0 };
-        let fd = event.as_fd().as_raw_fd();
-        // SAFETY: both descriptors are open, and `interest` is live.
-        check(unsafe { libc::epoll_ctl(self.wakeups(), libc::EPOLL_CTL_ADD, fd, &mut interest) })?;
-        self.rings.push(ring);
+        self.intake.add(ring, event)?;
         self.owners.insert(cpu, (planned, self.open[planned].len()));
         Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.owners.is_empty()
     }
 
     /// The ids of each of the plan's events.
@@ -100,16 +93,5 @@ impl Events {
             event.read(&mut count_and_lost).map_or(0, |_| count_and_lost[1])
         };
         self.open.iter().flatten().map(lost).sum()
-    }
-
-    /// Becomes readable when a ring passes its watermark, until [`Self::acknowledge`].
-    pub fn wakeups(&self) -> RawFd {
-        self.epoll.as_raw_fd()
-    }
-
-    pub fn acknowledge(&self) {
-        let mut ready = [libc::epoll_event { events: 0, u64: 0 }; 64];
-        // SAFETY: the pointer and the length describe `ready`.
-        while unsafe { libc::epoll_wait(self.wakeups(), ready.as_mut_ptr(), 64, 0) } == 64 {}
     }
 }

@@ -1,15 +1,15 @@
 //! One recording from start to end.
 //!
 //! ```text
-//! plan ─ negotiate ─▶ events ─▶ rings ─▶ queue ─▶ pipeline ─▶ output
+//! plan ─ negotiate ─▶ events ─▶ rings ─▶ intake ─▶ queue ─▶ pipeline ─▶ output
 //! ```
 //!
-//! One thread does all of it, in rounds. The rings hold a quarter of a second of samples, which
-//! covers the odd slow round.
+//! One thread does all of it, in rounds. A second only keeps the rings from filling up meanwhile.
 
 mod describe;
 mod events;
 mod existing;
+mod intake;
 mod negotiate;
 mod output;
 mod queue;

@@ -85,7 +85,7 @@ fn attempt(
             break;
         }
     }
-    Ok(exited.filter(|_| events.rings.is_empty()).map_or(Ok((events, raced)), Err))
+    Ok(exited.filter(|_| events.is_empty()).map_or(Ok((events, raced)), Err))
 }
 
 impl Failure {

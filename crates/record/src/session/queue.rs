@@ -2,8 +2,6 @@
 
 use linesight_perfdata::{RecordHeader, kind};
 
-use super::ring::Ring;
-
 /// Every planned event's samples start with header, identifier, ip, pid and tid, and time.
 const SAMPLE_TIME: usize = 32;
 /// Their other records end with time, CPU and identifier.
@@ -19,10 +17,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    /// Empties the rings.
-    pub fn fill(&mut self, rings: &mut [Ring]) {
+    /// Adds whole records.
+    pub fn fill(&mut self, records: &[u8]) {
         let start = self.bytes.len();
-        rings.iter_mut().for_each(|ring| ring.take_records(&mut self.bytes));
+        self.bytes.extend_from_slice(records);
         self.index_from(start);
     }
 
@@ -66,15 +64,13 @@ mod tests {
 
     /// A record whose last byte is `mark`.
     fn add(queue: &mut Queue, kind: u32, time: u64, mark: u8) {
-        let start = queue.bytes.len();
         let mut record = [0; 48];
         record[..4].copy_from_slice(&kind.to_ne_bytes());
         record[6..8].copy_from_slice(&48u16.to_ne_bytes());
         let at = if kind == kind::SAMPLE { 32 } else { 24 };
         record[at..at + 8].copy_from_slice(&time.to_ne_bytes());
         record[47] = mark;
-        queue.bytes.extend(record);
-        queue.index_from(start);
+        queue.fill(&record);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::events::Events;
 use super::existing;
+use super::intake::{Batch, Piece};
 use super::queue::Queue;
 use super::schedule::Schedule;
 use crate::clock;
@@ -13,6 +14,8 @@ use crate::plan::Plan;
 use crate::process::Supervisor;
 use crate::signal::Sampler;
 
+/// Short, because some addresses and mappings can be had only while the program is as it was.
+const ROUND: Duration = Duration::from_millis(10);
 /// The most that a killed recorder loses.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 const FLUSH_SIZE: usize = 1 << 20;
@@ -36,8 +39,7 @@ pub(super) struct Rounds {
     schedule: Schedule,
     queue: Queue,
     pipeline: Pipeline,
-    /// Scratch space, if the source has AUX data.
-    aux: Option<Vec<u8>>,
+    has_aux: bool,
 }
 
 impl Rounds {
@@ -48,17 +50,17 @@ impl Rounds {
         sampler: Option<Sampler>,
         pipeline: Pipeline,
     ) -> Self {
+        events.intake.start();
         let mut schedule = Schedule::new(plan);
         schedule.advance(Duration::ZERO, &events);
-        let aux = (plan.aux_size > 0).then(Vec::new);
-        Self { events, sampler, schedule, queue: Queue::default(), pipeline, aux }
+        let has_aux = plan.aux_size > 0;
+        Self { events, sampler, schedule, queue: Queue::default(), pipeline, has_aux }
     }
 
     /// Describes processes that already run. The events are on by now, so no change is missed.
     pub fn describe(&mut self, processes: &[u32]) {
         for &pid in processes {
             existing::process(pid, &mut self.pipeline);
-            self.queue.fill(&mut self.events.rings);
         }
     }
 
@@ -70,26 +72,23 @@ impl Rounds {
     pub fn run(&mut self, supervisor: &mut Supervisor, limit: Duration) -> End {
         let start = Instant::now();
         let (mut flushed, mut complete) = (start, 0);
-        let patience = self.pipeline.patience().unwrap_or(FLUSH_INTERVAL);
         loop {
             let elapsed = start.elapsed();
             if elapsed >= limit {
                 return End::Duration;
             }
             let next_switch = self.schedule.advance(elapsed, &self.events);
-            let timeout = patience.min(next_switch).min(limit - elapsed);
-            if supervisor.wait_on(Some(self.events.wakeups()), timeout) {
+            if supervisor.wait(ROUND.min(next_switch).min(limit - elapsed)) {
                 return End::Target;
             }
-            self.events.acknowledge();
 
             let due = flushed.elapsed() >= FLUSH_INTERVAL;
             let now = clock::now() - PUBLISHING;
             // AUX data shows only in large pieces, unless its events are stopped.
-            if self.aux.is_some() && due {
+            if self.has_aux && due {
                 self.schedule.restart(&self.events);
             }
-            if self.aux.is_none() || due {
+            if !self.has_aux || due {
                 complete = now;
             }
             self.drain(now);
@@ -111,7 +110,7 @@ impl Rounds {
         self.schedule.stop(&self.events);
         self.drain(u64::MAX);
         // Linux 7.3 also counts as lost some timer ticks that never reached a ring.
-        if self.events.rings.iter().any(|ring| ring.crowded) {
+        if self.events.intake.is_crowded() {
             self.pipeline.lost_in_all(self.events.lost());
         }
         drop(self.events);
@@ -124,15 +123,12 @@ impl Rounds {
 
     fn drain(&mut self, up_to: u64) {
         self.sampler.iter_mut().for_each(|sampler| sampler.drain(&mut self.pipeline));
-        self.queue.fill(&mut self.events.rings);
+        let Batch { records, pieces, .. } = self.events.intake.take();
+        self.queue.fill(&records);
+        drop(records);
         self.queue.release(up_to, |record| self.pipeline.kernel_record(record));
-        let Some(data) = &mut self.aux else { return };
-        for (index, ring) in (0..).zip(&mut self.events.rings) {
-            data.clear();
-            let offset = ring.take_aux(data);
-            if !data.is_empty() {
-                self.pipeline.trace(index, ring.cpu, offset, data);
-            }
+        for Piece { index, cpu, offset, data } in pieces {
+            self.pipeline.trace(index, cpu, offset, &data);
         }
     }
 }

@@ -83,6 +83,8 @@ fn records_lost_at_the_very_end_are_counted() {
     let (sandbox, _live) = (sandbox(), live());
     let mut recorder = Running::ready(&mut loopback(&sandbox, "-m 8 --no-heap ./behave wait 1000"));
     recorder.signal(libc::SIGSTOP);
+    // SAFETY: the process is our child, and no status is asked for.
+    unsafe { libc::waitpid(recorder.0.id() as i32, std::ptr::null_mut(), libc::WUNTRACED) };
     recorder.0.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
     recorder.expect_ready();
     recorder.signal(libc::SIGCONT);

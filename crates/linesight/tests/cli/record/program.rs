@@ -96,9 +96,9 @@ fn a_killed_recorder_leaves_its_samples_and_the_command() {
     let (sandbox, _live) = (sandbox(), live());
     let mut recorder =
         Running::ready(&mut sandbox.linesight("record --source timer ./behave spin 100"));
-    let flushed = (0..500).any(|_| {
+    let flushed = (0..3000).any(|_| {
         std::thread::sleep(Duration::from_millis(20));
-        open(&sandbox).sample_count() > 100
+        Recording::open(&sandbox.path("perf.data")).is_ok_and(|it| it.sample_count() > 100)
     });
     assert!(flushed);
     recorder.signal(libc::SIGKILL);
