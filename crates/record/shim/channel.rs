@@ -189,23 +189,24 @@ pub fn connect() -> Option<&'static Channel> {
     Some(writer.channel)
 }
 
-/// Attaches to the channel whose id is in an environment variable.
+/// Attaches to the channel whose id and key are in an environment variable.
 fn open(variable: &str) -> Option<Writer> {
     let value = |entry: &'static [u8]| entry.strip_prefix(variable.as_bytes())?.strip_prefix(b"=");
-    let channel =
-        attach(str::from_utf8(system::environment()?.find_map(value)?).ok()?.parse().ok()?)?;
+    let text = str::from_utf8(system::environment()?.find_map(value)?).ok()?;
+    let (id, key) = text.split_once(':')?;
+    let channel = attach(id.parse().ok()?, u64::from_str_radix(key, 16).ok()?)?;
     if PID.load(Relaxed).is_null() {
         PID.store(core::ptr::from_ref(page_wiped_on_fork()?).cast_mut(), Relaxed);
     }
     Writer::to(channel)
 }
 
-fn attach(id: usize) -> Option<&'static Channel> {
+fn attach(id: usize, key: u64) -> Option<&'static Channel> {
     // SAFETY: the kernel picks a free address. Any segment has a first word, and one that starts
-    // with the magic number is a channel.
+    // with the key is our channel.
     unsafe {
         let address = system::call(system::SHMAT, [id, 0, 0]).ok()?;
-        if (address as *const u64).read_volatile() == protocol::MAGIC {
+        if (address as *const u64).read_volatile() == key {
             const MADV_DONTDUMP: usize = 16;
             let advice = [address, size_of::<Channel>(), MADV_DONTDUMP];
             let _only_core_dumps_care = system::call(system::MADVISE, advice);

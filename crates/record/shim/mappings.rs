@@ -5,7 +5,7 @@ use core::ffi::c_int;
 use crate::channel::Writer;
 use crate::next::{Next, forward};
 use crate::protocol::{Priority, event};
-use crate::unwind::Frame;
+use crate::unwind::{Frame, stack};
 use crate::{modules, site, system};
 
 const FAILED: usize = usize::MAX;
@@ -31,6 +31,7 @@ fn is_allocator(code: usize) -> bool {
 fn unmapping(address: usize, size: usize) {
     if let Some(writer) = Writer::get() {
         let size = size.wrapping_add(system::page_size() - 1) & !(system::page_size() - 1);
+        stack::forget(address, size);
         writer.send(Priority::Essential, event::UNMAP, &[address as u64, size as u64]);
     }
 }

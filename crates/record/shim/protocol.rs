@@ -11,9 +11,8 @@
 
 use core::sync::atomic::{AtomicU16, AtomicU64};
 
-/// The environment variable that holds the id of the heap's channel.
+/// The environment variable that holds the heap channel's `ID:KEY`, the latter in hexadecimal.
 pub const VARIABLE: &str = "LINESIGHT_CHANNEL";
-pub const MAGIC: u64 = u64::from_le_bytes(*b"lnsight2");
 
 pub const CHUNKS: usize = 512;
 pub const CHUNK_WORDS: usize = 32 * 1024;
@@ -22,7 +21,8 @@ pub const SMALL: u64 = 4096;
 
 #[repr(C)]
 pub struct Channel {
-    pub magic: AtomicU64,
+    /// Random. A program can outlive its recording, and the id may then be another user's.
+    pub key: AtomicU64,
     /// Nonzero if events are stamped with [`counter`], else with `CLOCK_MONOTONIC_RAW`.
     pub uses_counter: AtomicU64,
     /// The inode of the recorder's pid namespace. Process ids mean nothing outside it.
@@ -78,7 +78,7 @@ pub mod event {
 pub mod tick {
     use super::AtomicU64;
 
-    /// The environment variable that holds the channel's id.
+    /// The environment variable that holds the channel's id and key.
     pub const VARIABLE: &str = "LINESIGHT_TICKS";
     /// How many general registers a tick has.
     pub const REGISTERS: usize = if cfg!(target_arch = "x86_64") { 16 } else { 32 };

@@ -31,6 +31,21 @@ pub fn read(address: usize) -> Option<usize> {
     readable.then(|| unsafe { (address as *const usize).read_volatile() })
 }
 
+/// Call when these bytes are unmapped: a new stack may end just below them.
+pub fn forget(address: usize, size: usize) {
+    let bytes = address..address.saturating_add(size);
+    let forget = |entry: &AtomicUsize| {
+        if bytes.contains(&entry.load(Relaxed)) {
+            entry.store(0, Relaxed);
+        }
+    };
+    if size / PAGE < READABLE.len() {
+        bytes.clone().step_by(PAGE).map(entry).for_each(forget);
+    } else {
+        READABLE.iter().for_each(forget);
+    }
+}
+
 #[cold]
 fn probe(address: usize) -> bool {
     let readable = address >= PAGE && system::is_readable(address);

@@ -3,13 +3,14 @@
 //! System V memory needs no descriptor, path or `/proc`, and goes away with its last user. The
 //! program can write anything into it, so nothing read from it is trusted.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 
 use super::backlog::{Backlog, Event};
 use super::clock::Clock;
-use super::protocol::{CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, MAGIC, tick};
+use super::protocol::{CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, tick};
 
 const SHM_NORESERVE: i32 = 0o10000;
 
@@ -41,12 +42,13 @@ impl Receiver {
         let namespace = std::fs::metadata("/proc/self/ns/pid").map_or(0, |file| file.ino());
         receiver.channel().pid_namespace.store(namespace, Relaxed);
         receiver.channel().uses_counter.store(uses_counter.into(), Relaxed);
-        receiver.channel().magic.store(MAGIC, Relaxed);
+        receiver.channel().key.store(RandomState::new().hash_one(()), Relaxed);
         Ok(receiver)
     }
 
-    pub fn id(&self) -> i32 {
-        self.id
+    /// What the shim needs to attach.
+    pub fn address(&self) -> String {
+        format!("{}:{:016x}", self.id, self.channel().key.load(Relaxed))
     }
 
     pub fn settings(&self) -> &tick::Settings {

@@ -38,7 +38,7 @@ pub fn install() -> Result<OsString, Refusal> {
         .map_err(|error| {
             Refusal::new(
                 format!("linesight's library could not be written ({error})"),
-                "Set TMPDIR to a writable directory from which programs may run",
+                "Set TMPDIR to a directory of your own, or a sticky one, from which programs may run",
             )
         })
 }
@@ -46,7 +46,9 @@ pub fn install() -> Result<OsString, Refusal> {
 fn install_in(base: &Path) -> io::Result<PathBuf> {
     // SAFETY: `geteuid` has no preconditions.
     let user = unsafe { libc::geteuid() };
-    let root = base.canonicalize()?.join(format!("linesight-{user}"));
+    let base = &base.canonicalize()?;
+    check_ancestors(base, user)?;
+    let root = base.join(format!("linesight-{user}"));
     if root.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
         return Err(io::Error::other("LD_PRELOAD can't hold a path with a space, `:` or `$`"));
     }
@@ -63,6 +65,20 @@ fn install_in(base: &Path) -> io::Result<PathBuf> {
         }
     }
     Ok(root.join("$PLATFORM").join(name))
+}
+
+/// Whoever can rename a directory on the way to the shim can put other code in its place.
+fn check_ancestors(base: &Path, user: u32) -> io::Result<()> {
+    // In a user namespace, root's files may show another owner.
+    let trusted = [user, 0, fs::metadata("/")?.uid()];
+    for directory in base.ancestors() {
+        let found = directory.metadata()?;
+        let is_open = found.mode() & 0o022 != 0 && found.mode() & libc::S_ISVTX == 0;
+        if is_open || !trusted.contains(&found.uid()) {
+            return Err(io::Error::other(format!("others can change {directory:?}")));
+        }
+    }
+    Ok(())
 }
 
 fn forbids_execution(directory: &Path) -> io::Result<bool> {
@@ -116,4 +132,21 @@ fn empty_32_bit_library() -> Vec<u8> {
         &[0; 4],
     ];
     parts.concat().into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_installed_below_a_directory_that_others_can_rearrange() {
+        let shared = tempfile::tempdir_in("/tmp").unwrap();
+        let own = shared.path().join("own");
+        fs::DirBuilder::new().mode(0o700).create(&own).unwrap();
+        for (mode, is_safe) in [(0o777, false), (0o775, false), (0o1777, true), (0o755, true)] {
+            fs::set_permissions(&shared, Permissions::from_mode(mode)).unwrap();
+            let refused = install_in(&own).is_err_and(|it| it.to_string().contains("others can"));
+            assert_eq!(refused, !is_safe, "{mode:o}");
+        }
+    }
 }

@@ -53,7 +53,7 @@ impl Preload {
             before_own("LD_PRELOAD", &self.library),
             // The shim's own default for this yields to a program that has defaults too.
             before_own("ASAN_OPTIONS", OsStr::new("verify_asan_link_order=0")),
-            (self.variable.into(), self.receiver.id().to_string().into()),
+            (self.variable.into(), self.receiver.address().into()),
         ]
     }
 }

@@ -22,6 +22,26 @@ fn heap_layout_errno_and_descriptors_are_unchanged() {
     check_same_output(&build("layout.c", &[]).path);
 }
 
+#[test]
+fn an_unmapped_stack_is_not_read_again() {
+    check_same_output(&build("stacks.c", &[]).path);
+}
+
+/// Once a recording is over, any user may come to own a segment with its channel's id.
+#[test]
+fn a_channel_with_another_key_is_told_nothing() {
+    let tracker = Tracker::start("cat".as_ref()).unwrap();
+    let mut command = Command::new("cat");
+    command.arg("/proc/self/maps").envs(tracker.environment());
+    let is_attached = |command: &mut Command| {
+        String::from_utf8(command.output().unwrap().stdout).unwrap().contains("/SYSV")
+    };
+    assert!(is_attached(&mut command));
+    let (name, value) = tracker.environment().pop().unwrap();
+    let (id, _key) = value.to_str().unwrap().split_once(':').unwrap();
+    assert!(!is_attached(command.env(name, format!("{id}:1"))));
+}
+
 /// Dropping the tracker closes the channel. A killed recorder just stops reading it, as the
 /// overflow test's does.
 #[test]
