@@ -31,7 +31,7 @@ pub(crate) use self::header::stored;
 use self::trace::Trace;
 use crate::heap::{self, Tracker};
 use crate::plan::{Plan, Source};
-use crate::timer::{Block, Blocks, Tick, Timer};
+use crate::timer::{Block, Blocks, Processes, Tick, Timer};
 use crate::watch::Watcher;
 use crate::{clock, procfs};
 
@@ -57,6 +57,8 @@ pub(crate) struct Pipeline {
 struct Stages {
     selection: Selection,
     timer: Option<Timer>,
+    /// Finds the mappings that `mremap` has moved. The timer does that itself.
+    processes: Option<Processes>,
     watcher: Option<Watcher>,
     heap: Option<Tracker>,
     trace: Option<Trace>,
@@ -81,6 +83,7 @@ impl Pipeline {
         let stages = Stages {
             selection,
             timer: plan.timer.as_ref().map(Timer::new),
+            processes: plan.timer.is_none().then(Processes::default),
             watcher,
             heap: tracker,
             trace,
@@ -126,15 +129,13 @@ impl Pipeline {
 
     /// Takes SPE packets from the `index`th ring, which start at `offset` in that CPU's stream.
     pub fn trace(&mut self, index: u32, cpu: u32, offset: u64, data: &[u8]) {
-        let Stages { trace: Some(trace), selection, heap, binaries, tally, writer, .. } =
-            &mut self.stages
-        else {
-            return;
-        };
-        tally.samples += trace.accesses(cpu, data, |pid, time, address| {
-            binaries.sampled(pid);
-            heap.iter_mut().for_each(|heap| heap.sampled(pid, time, address));
+        let Some(trace) = self.stages.trace.take() else { return };
+        self.stages.tally.samples += trace.accesses(cpu, data, |pid, time, address| {
+            self.stages.binaries.sampled(pid);
+            self.stages.accessed(pid, pid, time, address);
         });
+        self.stages.trace = Some(trace);
+        let Stages { selection, writer, .. } = &mut self.stages;
         // Without context packets, perf looks addresses up in the process that `tid` names.
         let (reference, tid) = (clock::now(), selection.first().unwrap_or(u32::MAX));
         let piece = Auxtrace { offset, reference, index, tid, cpu, data };
@@ -215,6 +216,7 @@ impl Stages {
         self.tally.observe(&timed.record);
         self.trace.iter_mut().for_each(|trace| trace.observe(&timed));
         self.timer.iter_mut().for_each(|timer| timer.observe(&timed.record));
+        self.processes.iter_mut().for_each(|processes| processes.observe(&timed.record));
         match (&timed.record, &mut self.heap) {
             (Record::Fork(task), heap) if task.pid != task.ppid && !task.synthesized => {
                 self.binaries.forked(task.pid, task.ppid);
@@ -249,12 +251,23 @@ impl Stages {
                 .for_each(|it| self.tick(it, time, cpu, period));
         }
         if self.selection.admits_access(sample.data_src().unwrap_or(0)) {
-            if let (Some(heap), Some(address @ 1..)) = (&mut self.heap, sample.address()) {
-                heap.sampled(pid, time, address);
+            if let Some(address @ 1..) = sample.address() {
+                self.accessed(pid, sample.tid().unwrap_or(pid), time, address);
             }
             self.tally.samples += 1;
             self.writer.raw(bytes);
         }
+    }
+
+    /// Makes sure that the file can name an address that the hardware gave.
+    fn accessed(&mut self, pid: u32, tid: u32, time: u64, address: u64) {
+        // The kernel has the upper half of the address space.
+        if address.cast_signed() < 0 {
+            return;
+        }
+        self.heap.iter_mut().for_each(|heap| heap.sampled(pid, time, address));
+        let moved = self.processes.as_mut().and_then(|it| it.unannounced(pid, tid, address));
+        moved.iter().for_each(|mapping| announce(&mut self.writer, mapping, pid, time));
     }
 
     /// Turns an interrupted thread into a sample. Its registers and stack go no further.
@@ -289,11 +302,9 @@ impl Stages {
         self.write_discovered(pid, time);
     }
 
-    /// Readers go by time, so these take effect just before the access that found them.
     fn write_discovered(&mut self, pid: u32, time: u64) {
         for mapping in self.timer.iter_mut().flat_map(Timer::discovered) {
-            let record = Record::Mmap(mapping.to_mmap(pid));
-            self.writer.record(&Timed::at(time.saturating_sub(1), record));
+            announce(&mut self.writer, &mapping, pid, time);
         }
     }
 
@@ -319,6 +330,11 @@ impl Stages {
             self.writer.addition(Kind::Heap, Kind::Heap.version(), &payload);
         }
     }
+}
+
+/// Readers go by time, so the mapping takes effect just before the access that found it.
+fn announce(writer: &mut Writer<File>, mapping: &procfs::Mapping, pid: u32, time: u64) {
+    writer.record(&Timed::at(time.saturating_sub(1), Record::Mmap(mapping.to_mmap(pid))));
 }
 
 /// The heap as it was at one time.

@@ -7,6 +7,8 @@ use crate::refusal::Refusal;
 use crate::request::{Operation, Request};
 use crate::sysfs::Pmu;
 
+const SMALL_CORE_STORES: u64 = 0x6d0;
+
 pub(super) fn is_offered(pmu: &Pmu) -> bool {
     pmu.formats.contains_key("ldlat") && pmu.alias("mem-loads").is_some() && precision(pmu) > 0
 }
@@ -36,7 +38,14 @@ pub(super) fn plan(host: &Host, request: &Request) -> Result<Plan, PlanError> {
         }
         match (pmu.alias("mem-stores"), request.operation) {
             (_, Some(Operation::Load)) => {}
-            (Some(_), _) => _ = draft.add(pmu, "mem-stores")?,
+            (Some(_), _) => {
+                let stores = &mut draft.add(pmu, "mem-stores")?.attr;
+                // Gracemont has one counter for precision 3, which loads and stores would take in
+                // turns. Each would miss half of the run, and they would never be seen together.
+                if stores.config == SMALL_CORE_STORES && request.wants(Operation::Load) {
+                    stores.set_precise_ip(stores.precise_ip().min(2));
+                }
+            }
             (None, None) => draft.note("this CPU cannot sample stores: recording loads only"),
             (None, Some(Operation::Store)) => {
                 let refusal = Refusal::new("this CPU cannot sample stores", "Use `--ops load`");

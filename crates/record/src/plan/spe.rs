@@ -37,6 +37,8 @@ pub(super) fn plan(host: &Host, request: &Request) -> Result<Plan, PlanError> {
         let switches = [
             ("ts_enable", true),
             ("pa_enable", physical),
+            // A fixed interval can fall in step with a loop, and pick the same instruction each time.
+            ("jitter", pmu.formats.contains_key("jitter")),
             ("load_filter", loads),
             ("store_filter", request.wants(Operation::Store)),
         ];

@@ -96,13 +96,13 @@ fn has(plan: &Plan, field: SampleType) -> bool {
 #[test]
 fn each_type_of_core_gets_its_own_events_and_reports_mappings_once() {
     let cores = vec![
-        intel("cpu_atom", &[STORES, "cpus 2-3"]),
+        intel("cpu_atom", &["events/mem-stores event=0xd0,umask=0x6", "cpus 2-3"]),
         intel("cpu_core", &[STORES, LEADER, "cpus 0-1"]),
     ];
     let plan = plan(&Host { cores, ..host(2) }, |_| {});
     let expected = [
         "cpu_atom/mem-loads,ldlat=30/uppp on 2-3",
-        "cpu_atom/mem-stores/uppp on 2-3",
+        "cpu_atom/mem-stores/upp on 2-3",
         "cpu_core/mem-loads-aux/uppp on 0-1",
         "cpu_core/mem-loads,ldlat=30/uppp on 0-1",
         "cpu_core/mem-stores/uppp on 0-1",

@@ -34,7 +34,8 @@ use linesight_perfdata::additions::timer::{Blamed, Certainty, Detail, Neighbour,
 use perf_event_open_sys::bindings::PERF_CONTEXT_USER;
 
 use self::image::Images;
-use self::process::{Processes, Thread};
+pub(crate) use self::process::Processes;
+use self::process::Thread;
 use self::recipe::{Address, Culprit, Recipe, Site};
 use self::stack::Stacks;
 use crate::procfs::Mapping;

@@ -22,13 +22,13 @@ pub(super) struct Process {
 }
 
 #[derive(Default)]
-pub(super) struct Processes {
+pub(crate) struct Processes {
     by_pid: FxHashMap<u32, Process>,
     memory: Memory,
 }
 
 impl Processes {
-    pub(super) fn observe(&mut self, record: &Record) {
+    pub(crate) fn observe(&mut self, record: &Record) {
         match record {
             Record::Mmap(mmap) => self.by_pid.entry(mmap.pid).or_default().space.map(mmap),
             Record::Comm(comm) => {
@@ -56,6 +56,13 @@ impl Processes {
             }
             _ => {}
         }
+    }
+
+    /// The mapping that an access by thread `tid` fell in, if no record has announced one.
+    pub(crate) fn unannounced(&mut self, pid: u32, tid: u32, address: u64) -> Option<Mapping> {
+        let blocks = &mut ();
+        let mut thread = self.thread(pid, tid, blocks);
+        if thread.is_mapped(address) { None } else { thread.discover(address, |it| it.readable) }
     }
 
     fn add_thread(&mut self, pid: u32, tid: u32) {

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use linesight_perfdata::SampleType;
 use linesight_perfdata::additions::machine::Machine;
+use linesight_perfdata::{Record, SampleType};
 
 use super::*;
 use crate::harness::{live, needed, repository};
@@ -26,6 +26,18 @@ fn every_fault_is_recorded_once_with_each_flag() {
         let ids = &recording.features().build_ids;
         assert!(ids.iter().any(|entry| entry.path.ends_with(b"/behave")), "{ids:?}");
     }
+}
+
+#[test]
+fn a_moved_mapping_is_found() {
+    let (sandbox, _live) = (sandbox(), live());
+    let mut recorder = Running::ready(&mut loopback(&sandbox, "--no-heap ./behave move"));
+    eventually(|| sandbox.path("perf.data").exists() && !touches(&sandbox).is_empty());
+    recorder.release();
+    assert_eq!(recorder.output().0, Some(0));
+    let recording = open(&sandbox);
+    let is_moved = |record| matches!(record, Record::Mmap(map) if map.len >= 1 << 28);
+    assert!(recording.side_band().any(|timed| is_moved(timed.record)));
 }
 
 #[test]

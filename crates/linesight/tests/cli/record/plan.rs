@@ -44,7 +44,7 @@ const MACHINES: [(&str, &str, &[&str]); 16] = [
         "pebs",
         &[
             "cpu_atom 1004 0x5d0 0x1e 0x0 3",
-            "cpu_atom 1004 0x6d0 0x0 0x0 3",
+            "cpu_atom 1004 0x6d0 0x0 0x0 2",
             "cpu_core 4 0x8203 0x0 0x0 3",
             "cpu_core 4 0x1cd 0x1e 0x0 3",
             "cpu_core 4 0x2cd 0x0 0x0 3",
@@ -55,7 +55,7 @@ const MACHINES: [(&str, &str, &[&str]); 16] = [
     ("zen5", "ibs", &["ibs_op 1001 0x0 0x0 0x1 0"]),
     ("power8", "power", &["cpu 4 0x10401e0 0x0 0x0 0"]),
     ("power10", "power", &["cpu 4 0x35340401e0 0x0 0x0 0", "cpu 4 0x353c0401e0 0x0 0x0 0"]),
-    ("neoverse", "spe", &["arm_spe_0 1003 0x600000001 0x0 0x1e 0", "software 1 0x9 0x0 0x0 0"]),
+    ("neoverse", "spe", &["arm_spe_0 1003 0x600010001 0x0 0x1e 0", "software 1 0x9 0x0 0x0 0"]),
     ("vm", "timer", &["no PMU"]),
     ("skylake-guest", "timer", &["PEBS"]),
     ("zen-no-ibs", "timer", &["IBS"]),

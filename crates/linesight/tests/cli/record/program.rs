@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::os::unix::process::CommandExt;
-use std::time::Duration;
 
 use super::*;
 use crate::harness::live;
@@ -96,11 +95,7 @@ fn a_killed_recorder_leaves_its_samples_and_the_command() {
     let (sandbox, _live) = (sandbox(), live());
     let mut recorder =
         Running::ready(&mut sandbox.linesight("record --source timer ./behave spin 100"));
-    let flushed = (0..3000).any(|_| {
-        std::thread::sleep(Duration::from_millis(20));
-        Recording::open(&sandbox.path("perf.data")).is_ok_and(|it| it.sample_count() > 100)
-    });
-    assert!(flushed);
+    eventually(|| sandbox.path("perf.data").exists() && open(&sandbox).sample_count() > 100);
     recorder.signal(libc::SIGKILL);
     recorder.release();
     assert_eq!(recorder.output().1, "done\n");
