@@ -87,10 +87,7 @@ pub fn verdict(diff: &Diff) -> String {
     match diff.verdict {
         Verdict::Pass => "Pass: no new confirmed finding, and no regression beyond noise.".into(),
         Verdict::TooLittleEvidence => {
-            format!(
-                "Too little evidence to compare. {}.",
-                diff.after.sampling.source.more_samples()
-            )
+            format!("Too little evidence to compare. {}.", diff.after.sampling.more_samples())
         }
         Verdict::Fail => {
             let new = diff.findings.iter().filter(|change| change.is_new_and_confirmed()).count();

@@ -1,9 +1,8 @@
 //! How a recording's samples were taken.
 
-use std::fmt;
-
 use linesight_hardware::{Access, spe};
 use linesight_perfdata::additions::machine::Machine as Noted;
+pub use linesight_perfdata::additions::machine::Source;
 use linesight_perfdata::{AttrFlags, Event, Record, Recording, SampleType};
 
 /// `perf_event_attr` types that the kernel fixes.
@@ -12,95 +11,6 @@ const TRACEPOINT: u32 = 2;
 const BREAKPOINT: u32 = 5;
 /// The event and unit mask of Intel's load latency events: Nehalem's, big cores', small cores'.
 const PEBS_LOADS: [u64; 3] = [0x100b, 0x01cd, 0x05d0];
-
-/// What took the samples.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    /// Intel's precise event-based sampling.
-    Pebs,
-    /// AMD's instruction-based sampling.
-    Ibs,
-    /// Arm's statistical profiling extension.
-    Spe,
-    /// POWER's marked instructions.
-    Power,
-    /// The kernel's software clock, with the instruction decoded by linesight.
-    Timer,
-    /// The same from a timer signal inside the program.
-    Signal,
-    /// Any other event.
-    Other,
-}
-
-impl Source {
-    const ALL: [Self; 7] =
-        [Self::Pebs, Self::Ibs, Self::Spe, Self::Power, Self::Timer, Self::Signal, Self::Other];
-
-    /// The name in JSON and in our recordings.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pebs => "pebs",
-            Self::Ibs => "ibs",
-            Self::Spe => "spe",
-            Self::Power => "power",
-            Self::Timer => "timer",
-            Self::Signal => "signal",
-            Self::Other => "other",
-        }
-    }
-
-    /// Whether samples measure time at accesses, and so know no level, miss or latency.
-    #[inline]
-    pub fn measures_time(self) -> bool {
-        matches!(self, Self::Timer | Self::Signal)
-    }
-
-    /// How to get more samples, as a sentence without its full stop.
-    pub fn more_samples(self) -> &'static str {
-        match self {
-            // Signals already come as often as they can.
-            Self::Signal => "Give the program more work",
-            _ => "Give the program more work, or sample more often with -F",
-        }
-    }
-
-    /// Works out what perf sampled with. `events` are those that report data sources.
-    fn detect(recording: &Recording, events: &[&Event]) -> Self {
-        let features = recording.features();
-        let starts =
-            |text: &Option<String>, with| text.as_ref().is_some_and(|t| t.starts_with(with));
-        let mut side_band = recording.side_band().map(|timed| timed.record);
-        let mut hardware = events.iter().filter(|event| is_hardware(event));
-        if side_band.any(|record| matches!(record, Record::AuxtraceInfo(i) if i.kind == spe::Info::AUXTRACE_TYPE))
-        {
-            return Self::Spe;
-        }
-        // AMD's core PMU hands its precise events to IBS.
-        let is_amd = starts(&features.cpuid, "AuthenticAMD") || starts(&features.cpuid, "Hygon");
-        let source = hardware.find_map(|event| match event.attr.precise_ip > 0 {
-            _ if starts(&event.pmu, "ibs_op") => Some(Self::Ibs),
-            _ if starts(&features.arch, "ppc") => Some(Self::Power),
-            true if is_amd => Some(Self::Ibs),
-            true if features.arch.as_ref().is_none_or(|arch| arch.contains("86")) => {
-                Some(Self::Pebs)
-            }
-            _ => None,
-        });
-        source.unwrap_or(Self::Other)
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Pebs => "Intel PEBS",
-            Self::Ibs => "AMD IBS",
-            Self::Spe => "Arm SPE",
-            Self::Power => "POWER",
-            Self::Timer | Self::Signal | Self::Other => self.name(),
-        })
-    }
-}
 
 /// The settings that decide which accesses a recording can have seen.
 #[derive(Clone, Debug)]
@@ -120,12 +30,21 @@ pub struct Sampling {
 }
 
 impl Sampling {
+    /// How to get more samples, as a sentence without its full stop.
+    pub fn more_samples(&self) -> &'static str {
+        match self.source {
+            // Signals already come as often as they can.
+            Source::Signal => "Give the program more work",
+            _ => "Give the program more work, or sample more often with -F",
+        }
+    }
+
     pub(super) fn of(recording: &Recording, noted: Option<&Noted>) -> Self {
         let sampling: Vec<_> = recording.events().iter().filter(|event| samples(event)).collect();
         let has_source = |event: &&Event| event.attr.sample_type.contains(SampleType::DATA_SRC);
         let memory: Vec<_> = sampling.iter().copied().filter(has_source).collect();
-        let named = |noted: &Noted| Source::ALL.into_iter().find(|s| s.name() == noted.source);
-        let source = noted.and_then(named).unwrap_or_else(|| Source::detect(recording, &memory));
+        let named = noted.map(|noted| noted.source).filter(|&source| source != Source::Other);
+        let source = named.unwrap_or_else(|| detect(recording, &memory));
         let rate = sampling.last().map(|event| event.attr).filter(|_| !source.measures_time());
         let by_frequency = rate.is_some_and(|attr| attr.flags.contains(AttrFlags::FREQ));
         let rate = rate.map(|attr| attr.sample_period);
@@ -140,6 +59,29 @@ impl Sampling {
                 || !memory.is_empty() && has_operation(recording),
         }
     }
+}
+
+/// Works out what perf sampled with. `events` are those that report data sources.
+fn detect(recording: &Recording, events: &[&Event]) -> Source {
+    let features = recording.features();
+    let starts = |text: &Option<String>, with| text.as_ref().is_some_and(|t| t.starts_with(with));
+    let mut side_band = recording.side_band().map(|timed| timed.record);
+    let mut hardware = events.iter().filter(|event| is_hardware(event));
+    if side_band.any(
+        |record| matches!(record, Record::AuxtraceInfo(i) if i.kind == spe::Info::AUXTRACE_TYPE),
+    ) {
+        return Source::Spe;
+    }
+    // AMD's core PMU hands its precise events to IBS.
+    let is_amd = starts(&features.cpuid, "AuthenticAMD") || starts(&features.cpuid, "Hygon");
+    let source = hardware.find_map(|event| match event.attr.precise_ip > 0 {
+        _ if starts(&event.pmu, "ibs_op") => Some(Source::Ibs),
+        _ if starts(&features.arch, "ppc") => Some(Source::Power),
+        true if is_amd => Some(Source::Ibs),
+        true if features.arch.as_ref().is_none_or(|arch| arch.contains("86")) => Some(Source::Pebs),
+        _ => None,
+    });
+    source.unwrap_or(Source::Other)
 }
 
 pub(super) fn is_hardware(event: &Event) -> bool {

@@ -84,7 +84,7 @@ impl Overview {
             (!self.has_enough_evidence()).then(|| {
                 format!(
                     "too little evidence: only {evidence} of the samples {kind}. {}",
-                    self.sampling.source.more_samples()
+                    self.sampling.more_samples()
                 )
             })
         };

@@ -4,17 +4,85 @@
 //! that are missing, so the version changes only if a member changes its meaning. The recorder
 //! writes it before the first sample and again when it has more notes, and the last one counts.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::Kind;
 use crate::Recording;
 
+/// What took the samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// Intel's precise event-based sampling.
+    Pebs,
+    /// AMD's instruction-based sampling.
+    Ibs,
+    /// Arm's statistical profiling extension.
+    Spe,
+    /// POWER's marked instructions.
+    Power,
+    /// The kernel's software clock, with the instruction decoded by linesight.
+    Timer,
+    /// The same from a timer signal inside the program.
+    Signal,
+    /// Any other event.
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+impl Source {
+    /// The name in JSON and in our recordings.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pebs => "pebs",
+            Self::Ibs => "ibs",
+            Self::Spe => "spe",
+            Self::Power => "power",
+            Self::Timer => "timer",
+            Self::Signal => "signal",
+            Self::Other => "other",
+        }
+    }
+
+    /// Whether samples measure time at accesses, and so know no level, miss or latency.
+    #[inline]
+    pub fn measures_time(self) -> bool {
+        matches!(self, Self::Timer | Self::Signal)
+    }
+
+    /// The name in a sentence, after "with" or "from".
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Pebs => "Intel PEBS",
+            Self::Ibs => "AMD IBS",
+            Self::Spe => "Arm SPE",
+            Self::Power => "POWER marked instructions",
+            Self::Timer => "the timer",
+            Self::Signal => "timer signals",
+            Self::Other => "another event",
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pebs | Self::Ibs | Self::Spe => self.title(),
+            Self::Power => "POWER",
+            Self::Timer | Self::Signal | Self::Other => self.name(),
+        })
+    }
+}
+
 /// What was recorded, and how.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Machine {
-    /// What took the samples: `pebs`, `ibs`, `spe`, `power`, `timer` or `signal`.
-    pub source: String,
+    /// What took the samples.
+    pub source: Source,
     /// The profiled command. Empty for a recording of whole CPUs.
     pub command: Vec<String>,
     /// Bytes in a base page.
@@ -49,7 +117,8 @@ mod tests {
     #[test]
     fn members_may_come_and_go() {
         let machine = Machine::from_payload(br#"{"source":"ibs","invented_later":[1]}"#).unwrap();
-        assert_eq!(machine, Machine { source: "ibs".into(), ..Machine::default() });
+        assert_eq!(machine, Machine { source: Source::Ibs, ..Machine::default() });
         assert_eq!(Machine::from_payload(&machine.to_payload()), Some(machine));
+        assert_eq!(Machine::from_payload(br#"{"source":"later"}"#).unwrap().source, Source::Other);
     }
 }

@@ -24,22 +24,10 @@ pub enum Kind {
     Watch = 4,
     /// Names and layouts of what was sampled.
     Names = 5,
-    /// How the recording ended.
-    Summary = 6,
-    /// Facts about sampling with the timer.
-    Timer = 7,
 }
 
 impl Kind {
-    const ALL: [Self; 7] = [
-        Self::Features,
-        Self::Machine,
-        Self::Heap,
-        Self::Watch,
-        Self::Names,
-        Self::Summary,
-        Self::Timer,
-    ];
+    const ALL: [Self; 5] = [Self::Features, Self::Machine, Self::Heap, Self::Watch, Self::Names];
 
     /// The newest version of this kind's payload that this release can read.
     pub const fn version(self) -> u16 {

@@ -68,7 +68,7 @@ fn appending_keeps_samples_and_features() {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, bytes).unwrap();
         let before = Recording::open(file.path()).unwrap();
-        let expected = [(Kind::Names, payload(100_000)), (Kind::Summary, payload(3))];
+        let expected = [(Kind::Names, payload(100_000)), (Kind::Watch, payload(3))];
         expected.iter().for_each(|(kind, payload)| append(file.path(), *kind, 1, payload).unwrap());
         let after = Recording::open(file.path()).unwrap();
         assert_eq!((ips(&before), ips(&after), after.warnings()), (upto(50), upto(50), &[][..]));

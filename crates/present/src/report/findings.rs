@@ -105,7 +105,7 @@ pub fn verdict(report: &Report) -> Option<String> {
         ),
         _ if !report.enough_evidence => format!(
             "Too little evidence for findings in {samples}. {}.",
-            report.recording.sampling.source.more_samples()
+            report.recording.sampling.more_samples()
         ),
         Measure::Time => format!(
             "No findings in {samples}: no sign of contended lines, scattered access or sparse \

@@ -133,7 +133,7 @@ fn nothing(Sharing { recording, enough_evidence, .. }: &Sharing) -> String {
     match recording.threads {
         _ if !enough_evidence => format!(
             "Too little evidence of sharing in {samples}. {}.",
-            recording.sampling.source.more_samples()
+            recording.sampling.more_samples()
         ),
         1 => "No contended lines: only one thread was sampled.".into(),
         _ => format!("No contended lines in {samples}."),

@@ -16,6 +16,7 @@ mod timer;
 use std::time::Duration;
 
 pub(crate) use fallback::Objection;
+pub use linesight_perfdata::additions::machine::Source;
 use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE};
 
 use crate::event::Attr;
@@ -23,49 +24,6 @@ use crate::host::Host;
 use crate::refusal::Refusal;
 use crate::request::{Choice, Mode, Operation, Request};
 use crate::sysfs::{CpuList, TermError};
-
-/// What takes the samples.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    /// Intel's precise events.
-    Pebs,
-    /// AMD's instruction-based sampling.
-    Ibs,
-    /// Arm's statistical profiling extension.
-    Spe,
-    /// POWER's marked instructions.
-    Power,
-    /// The software clock, with addresses worked out from registers.
-    Timer,
-    /// The same from timer signals inside the program.
-    Signal,
-}
-
-impl Source {
-    /// The name in JSON and in recordings.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pebs => "pebs",
-            Self::Ibs => "ibs",
-            Self::Spe => "spe",
-            Self::Power => "power",
-            Self::Timer => "timer",
-            Self::Signal => "signal",
-        }
-    }
-
-    /// The name for people.
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Pebs => "Intel PEBS",
-            Self::Ibs => "AMD IBS",
-            Self::Spe => "Arm SPE",
-            Self::Power => "POWER marked instructions",
-            Self::Timer => "the timer",
-            Self::Signal => "timer signals",
-        }
-    }
-}
 
 /// The events of a recording and how to read them.
 #[derive(Clone, Debug)]

@@ -76,7 +76,7 @@ pub(super) fn start(
         ids: events.ids(),
         features,
         machine: Machine {
-            source: plan.source.name().into(),
+            source: plan.source,
             command: profiled_command(&request.target, &processes),
             page_size: Some(host.page_size),
             latency_threshold: plan.latency_threshold,

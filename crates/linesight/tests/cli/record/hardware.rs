@@ -21,7 +21,7 @@ fn every_fault_is_recorded_once_with_each_flag() {
         let recording = open(&sandbox);
         assert!(recording.events()[0].attr.sample_type.contains(field), "{flags}");
         let machine = Machine::read(&recording).unwrap();
-        assert_eq!((&*machine.source, machine.latency_threshold), ("pebs", Some(50)));
+        assert_eq!((machine.source.name(), machine.latency_threshold), ("pebs", Some(50)));
         assert_eq!(machine.command, ["./behave", "touch", "100"]);
         let ids = &recording.features().build_ids;
         assert!(ids.iter().any(|entry| entry.path.ends_with(b"/behave")), "{ids:?}");
@@ -86,7 +86,7 @@ fn a_refused_event_leads_to_the_timer_or_an_error() {
     sysfs(&sandbox, "refusing", &[("cpu", &[INTEL, &unknown_pmu].concat())]);
     let stderr = on("refusing", sandbox.linesight("record ./behave touch")).succeed().stderr;
     assert!(stderr.contains("using the timer, because the kernel or the CPU does not"), "{stderr}");
-    assert_eq!(Machine::read(&open(&sandbox)).unwrap().source, "timer");
+    assert_eq!(Machine::read(&open(&sandbox)).unwrap().source.name(), "timer");
     on("refusing", sandbox.linesight("record --source hardware ./behave touch")).exit_with(2);
 }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use linesight_perfdata::additions::Kind;
 use linesight_perfdata::additions::heap::{self, Block, Heap, Site, SiteId};
-use linesight_perfdata::additions::machine::Machine;
+use linesight_perfdata::additions::machine::{Machine, Source};
 use linesight_perfdata::additions::timer::{Blamed, Certainty, Detail, Neighbour, Operation};
 use linesight_perfdata::additions::watch::{Hit, Probe};
 use linesight_perfdata::{Attr, AttrFlags, Compression, Event, SampleFields, SampleType, Writer};
@@ -33,7 +33,7 @@ fn timed(write: impl FnOnce(&mut Built)) -> Sandbox {
         (File::create(sandbox.path("perf.data")).unwrap(), Built::machine("", "software", 1));
     let mut built =
         Built { writer: Writer::new(file, &events, features, Compression::None).unwrap(), time: 0 };
-    let machine = Machine { source: "timer".into(), ..Machine::default() };
+    let machine = Machine { source: Source::Timer, ..Machine::default() };
     built.writer.addition(Kind::Machine, 1, &machine.to_payload());
     built.map(10, LINE, 1 << 20, "//anon");
     write(&mut built);
