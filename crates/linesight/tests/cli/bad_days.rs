@@ -10,7 +10,7 @@ use std::process::Command;
 
 use linesight_analysis::Key;
 use linesight_hardware::{Access, Op};
-use linesight_perfdata::additions::machine::Machine;
+use linesight_perfdata::additions::machine::{Machine, Source};
 use linesight_perfdata::additions::timer::{Blamed, Certainty, Detail, Neighbour, Operation};
 use linesight_perfdata::additions::{Kind, heap};
 use linesight_perfdata::{
@@ -190,7 +190,7 @@ fn extreme_pairs() -> impl Iterator<Item = (u64, u64)> {
 
 #[test]
 fn extreme_values_overflow_nothing() {
-    for source in ["pebs", "timer"] {
+    for source in [Source::Pebs, Source::Timer] {
         for has_heap in [false, true] {
             let sandbox = Sandbox::new();
             let fields = "IP TID TIME ADDR CPU PERIOD CALLCHAIN RAW WEIGHT DATA_SRC DATA_PAGE_SIZE";
@@ -201,8 +201,7 @@ fn extreme_values_overflow_nothing() {
             let writer =
                 Writer::new(file.unwrap(), &[event], Features::default(), Compression::None);
             let mut built = Built { writer: writer.unwrap(), time: 0 };
-            let machine =
-                Machine { source: source.into(), page_size: Some(1 << 63), ..Default::default() };
+            let machine = Machine { source, page_size: Some(1 << 63), ..Default::default() };
             built.writer.addition(Kind::Machine, 1, &machine.to_payload());
             if has_heap {
                 built.writer.addition(Kind::Heap, 1, &extreme_heap());
