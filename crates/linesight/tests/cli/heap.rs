@@ -3,12 +3,11 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use linesight_perfdata::Recording;
 use linesight_perfdata::additions::heap::{Heap, Kind};
 
-use crate::harness::{Finish, Sandbox, fixture, live};
+use crate::harness::{Finish, Sandbox, eventually, fixture, live};
 
 /// The size of the block that `one_block.c` works on.
 const BLOCK: u64 = 1 << 24;
@@ -45,12 +44,7 @@ fn a_killed_recorder_leaves_its_blocks_and_a_working_program() {
     let mut recorder = record.spawn().unwrap();
     let mut output = BufReader::new(recorder.stdout.take().unwrap());
     output.read_line(&mut String::new()).unwrap();
-    let started = Instant::now();
-    while !heap_block_sizes(&sandbox).contains(&BLOCK)
-        && started.elapsed() < Duration::from_secs(30)
-    {
-        std::thread::sleep(Duration::from_millis(50));
-    }
+    eventually(|| heap_block_sizes(&sandbox).contains(&BLOCK));
     recorder.kill().unwrap();
     recorder.wait().unwrap();
 

@@ -1,13 +1,14 @@
 //! What the timer makes of running programs, read straight from the recording.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::ops::Range;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use linesight_perfdata::Recording;
 use linesight_perfdata::additions::timer::{Blamed, Certainty, Detail, Operation};
 
-use crate::harness::{Finish, Sandbox, fixture, live};
+use crate::harness::{Finish, Sandbox, eventually, fixture, live};
 
 struct Tick {
     ip: u64,
@@ -27,6 +28,10 @@ impl Profile {
             let _live = live();
             linesight.succeed().stdout
         };
+        Self::read(sandbox, stdout)
+    }
+
+    fn read(sandbox: &Sandbox, stdout: String) -> Self {
         let recording = Recording::open(&sandbox.path("perf.data")).unwrap();
         let samples = recording.chunks().iter().flat_map(|chunk| recording.samples(chunk));
         let ticks = samples.map(|sample| Tick {
@@ -104,13 +109,21 @@ fn a_chase_between_two_objects_blames_neither() {
 fn thread_locals_and_moved_mappings_get_addresses_and_registers_stay_out_of_the_file() {
     let sandbox = Sandbox::new();
     sandbox.compile(&fixture("elusive.c"), "");
-    let args = format!("{RECORD} -g -- ./elusive");
-    let profile = Profile::record(&sandbox, &mut sandbox.unprivileged(&args));
+    let _live = live();
+    let mut record = sandbox.unprivileged(&format!("{RECORD} -g -- ./elusive"));
+    record.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut recorder = record.spawn().unwrap();
+    let lines = BufReader::new(recorder.stdout.take().unwrap()).lines();
+    let stdout: String = lines.take(2).map(|line| line.unwrap() + "\n").collect();
+    eventually(|| sandbox.path("perf.data").exists());
     for name in ["thread-local", "moved"] {
-        let object = profile.object(name);
-        let ticks = profile.ticks.iter().filter(|tick| object.contains(&tick.address));
-        assert!(ticks.count() > 30, "{name}");
+        eventually(|| {
+            let profile = Profile::read(&sandbox, stdout.clone());
+            let object = profile.object(name);
+            profile.ticks.iter().filter(|tick| object.contains(&tick.address)).count() > 30
+        });
     }
+    assert!(recorder.wait().unwrap().success());
     let secret = 0x0000_5ec2_e7c0_ffee_u64.to_ne_bytes();
     let file = fs::read(sandbox.path("perf.data")).unwrap();
     assert!(!file.windows(8).any(|bytes| bytes == secret));

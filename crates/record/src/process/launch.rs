@@ -10,6 +10,7 @@ use std::path::Path;
 use std::{env, fmt, ptr};
 
 use super::inherited::Inherited;
+use crate::preload::locate;
 
 /// A command that could not be started.
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +22,14 @@ pub struct LaunchError {
 
 fn explain(program: &str, error: &io::Error) -> String {
     let path = Path::new(program);
-    match (error.kind(), program.contains('/')) {
+    // A folder on PATH that we may not search turns "not found" into "permission denied".
+    let kind = match error.kind() {
+        io::ErrorKind::PermissionDenied if locate(path.as_os_str()).is_none() => {
+            io::ErrorKind::NotFound
+        }
+        kind => kind,
+    };
+    match (kind, program.contains('/')) {
         (io::ErrorKind::NotFound, false) if path.is_file() => {
             format!("it is not on PATH. Write `./{program}` for the one in this directory")
         }

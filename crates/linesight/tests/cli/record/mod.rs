@@ -14,11 +14,10 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::symlink;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use linesight_perfdata::Recording;
 
-use crate::harness::{Finish, Sandbox, fixture};
+use crate::harness::{Finish, Sandbox, eventually, fixture};
 
 /// What one "touch" of `behave.c` faults, and where in each page.
 const PAGES: usize = 8;
@@ -78,16 +77,6 @@ fn samples_in(sandbox: &Sandbox, name: &str) -> u64 {
     let report = sandbox.linesight("report --sort function --format json").json();
     let mut rows = report["rows"].as_array().unwrap().iter();
     rows.find(|row| row["function"] == name).map_or(0, |row| row["samples"].as_u64().unwrap())
-}
-
-/// Waits until a recorder that still runs has got far enough.
-#[track_caller]
-fn eventually(holds: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(60));
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 /// A process that the test talks to, and that is killed if the test fails.

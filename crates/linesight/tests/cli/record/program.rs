@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
+use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 
 use super::*;
@@ -30,6 +31,16 @@ fn the_exit_status_is_the_commands() {
     let crash = loopback(&sandbox, "./behave crash").exit_with(128 + libc::SIGSEGV);
     assert!(crash.stderr.contains("killed by signal 11"), "{}", crash.stderr);
     assert_eq!(touches(&sandbox).len(), PAGES);
+}
+
+#[test]
+fn a_closed_folder_on_the_path_does_not_hide_that_a_command_is_missing() {
+    let sandbox = Sandbox::new();
+    fs::DirBuilder::new().mode(0o000).create(sandbox.path("closed")).unwrap();
+    let mut record = sandbox.unprivileged("record missing");
+    let said = record.env("PATH", sandbox.path("closed")).output().unwrap().stderr;
+    fs::remove_dir(sandbox.path("closed")).unwrap();
+    assert!(String::from_utf8_lossy(&said).contains("no such command"));
 }
 
 #[test]
