@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, StdoutLock, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -68,17 +69,24 @@ pub fn width() -> usize {
     terminal_size::terminal_size_of(io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into())
 }
 
+/// A recording keeps the notes made while recording, and `run` has shown those already.
+static NOTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
 /// Tells the user something beside the result.
 pub fn note(message: impl Display) {
     let message = message.to_string();
     let lines: Vec<_> = message.lines().map(text::clean).collect();
     // With standard error closed there is nobody left to tell.
     let _ = writeln!(io::stderr(), "linesight: {}", lines.join("\n"));
+    NOTED.lock().unwrap_or_else(PoisonError::into_inner).push(message);
 }
 
-/// Prints each warning as a [`note`] of one line, whatever names it quotes.
+/// Prints each warning as a [`note`] of one line, whatever names it quotes, unless a note has
+/// said the same.
 pub fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(format_args!("warning: {}", text::clean(warning))));
+    let noted = NOTED.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let news = warnings.iter().filter(|warning| !noted.contains(warning));
+    news.for_each(|warning| note(format_args!("warning: {}", text::clean(warning))));
 }
 
 /// Lets `write` fill the file at `path`, or standard output for `-`.

@@ -123,8 +123,10 @@ mod by_type {
 pub struct Found {
     marks: OnceLock<Box<[AtomicBool]>>,
     names: OnceLock<Box<[OnceLock<Arc<str>>]>>,
-    types: OnceLock<Box<[OnceLock<Option<Arc<Type>>>]>>,
+    types: OnceLock<Box<[LazyType]>>,
 }
+
+type LazyType = OnceLock<Option<Arc<Type>>>;
 
 impl Found {
     #[inline]

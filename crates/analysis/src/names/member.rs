@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use linesight_binary::types::{Type, TypedAccess};
+use linesight_binary::types::{Repeat, Type, TypedAccess};
 
 use super::place::Holder;
 use super::{Code, Identity, Place, extended, identity};
@@ -64,8 +64,17 @@ impl Placement {
 }
 
 #[inline]
-pub(super) fn flexible_array(ty: &Type) -> Option<&linesight_binary::types::Repeat> {
+pub(super) fn flexible_array(ty: &Type) -> Option<&Repeat> {
     ty.fields.last()?.repeats.first().filter(|array| array.open)
+}
+
+/// The bytes of an anonymous union have no one name, so they take all of a few.
+fn field_at(ty: &Type, offset: u64) -> Option<String> {
+    ty.field_at(offset).or_else(|| {
+        let holders = ty.fields.iter().filter(|field| field.holds(offset));
+        let paths: Vec<_> = holders.map(|field| field.path.as_str()).collect();
+        (2..=3).contains(&paths.len()).then(|| paths.join("|"))
+    })
 }
 
 impl Element<'_> {
@@ -84,7 +93,7 @@ impl Element<'_> {
 impl Member {
     pub(super) fn accessed(access: TypedAccess) -> Self {
         match access.ty.is_record() {
-            true => Self::of(access.ty.field_at(access.offset), &access.ty, access.offset),
+            true => Self::of(field_at(&access.ty, access.offset), &access.ty, access.offset),
             false => Self { offset: Some(access.offset), ty: Some(access.ty), field: None },
         }
     }
@@ -131,7 +140,7 @@ impl<'a> Place<'a> {
             Some(element @ Element { ty, offset, .. }) if ty.is_record() => {
                 let is_declared = self.contents().is_some_and(|(_, it)| it.is_declared);
                 let is_sure = is_declared || record.is_none_or(|it| element.agrees_with(it));
-                Member::of(ty.field_at(offset).filter(|_| is_sure), ty, offset)
+                Member::of(field_at(ty, offset).filter(|_| is_sure), ty, offset)
             }
             // An array of bytes or words may be a pool of structs.
             Some(element) if record.is_none() => {

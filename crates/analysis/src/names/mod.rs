@@ -26,11 +26,11 @@ pub use member::{Element, Member};
 pub use module::Module;
 use module::{Image, Table};
 use place::Holder;
-pub use place::{Block, Extent, Place};
+pub use place::{Extent, Place};
 use rustc_hash::FxHashMap;
 use saved::{FileKey, Saved};
 
-use crate::timeline::{FileId, Mapping, Snapshot, Timeline};
+use crate::timeline::{FileId, Mapping, Region, Snapshot, Timeline};
 
 /// Stands in for a name while samples are counted: equal identities have equal names.
 pub type Identity = u128;
@@ -48,6 +48,9 @@ pub fn extended(sequence: Identity, next: Identity) -> Identity {
     let mixed = (sequence ^ next).wrapping_add(1).wrapping_mul(ODD);
     mixed ^ mixed >> 64
 }
+
+/// `HEAP_MAX_SIZE` in glibc's `malloc`.
+const ARENA_ALIGNMENT: u64 = 64 << 20;
 
 /// More missing binaries than this are counted rather than listed.
 const LISTED_FAILURES: usize = 3;
@@ -149,9 +152,9 @@ impl Names {
         Some(Place { address, holder, names: self, moment, ip })
     }
 
-    /// Whether heap tracking followed `malloc` in any sampled process.
+    /// Whether the recording has anything from heap tracking.
     pub fn has_heap(&self) -> bool {
-        self.heap.is_tracked()
+        !self.heap.is_empty()
     }
 
     /// Every answer that the binaries have given so far, as the payload of an addition.
@@ -199,10 +202,14 @@ impl Names {
         if self.heap.is_empty() {
             return None;
         }
-        if self.mapping(moment, ip).is_some_and(|code| self.module(code).is_profiler) {
+        let code = self.mapping(moment, ip).map(|code| self.module(code));
+        if code.is_some_and(|code| code.is_profiler) {
             return Some(Holder::Profiler);
         }
-        let block = self.heap.find(moment, address)?;
+        let Some(block) = self.heap.find(moment, address) else {
+            let is_malloc = code?.is_libc && self.heap.is_complete(moment.pid);
+            return (is_malloc && self.is_in_arena(moment, address)).then_some(Holder::Allocator);
+        };
         match block.kind {
             Kind::Heap { site } => Some(Holder::Allocated {
                 object: self.objects.of_site(site)?,
@@ -222,6 +229,15 @@ impl Names {
             }
             Kind::Profiler => Some(Holder::Profiler),
         }
+    }
+
+    /// glibc serves a process's first thread from `[heap]`, and others from aligned mappings.
+    fn is_in_arena(&self, moment: Moment, address: u64) -> bool {
+        let Some(Holder::Mapped { mapping, .. }) = self.mapped(moment, address) else {
+            return false;
+        };
+        mapping.region == Region::Heap
+            || mapping.region == Region::Anonymous && mapping.start.is_multiple_of(ARENA_ALIGNMENT)
     }
 
     /// What the mappings and their symbols say of `address`.

@@ -32,6 +32,7 @@ pub struct Module {
     pub path: Arc<str>,
     /// Whether it is linesight's own library in the process.
     pub is_profiler: bool,
+    pub is_libc: bool,
     file: File,
     finder: Finder,
     kernel: Arc<Kernel>,
@@ -70,9 +71,11 @@ impl Module {
         kernel: &Arc<Kernel>,
     ) -> Self {
         let path: Arc<str> = String::from_utf8_lossy(&file.path).into();
+        let name = path.rsplit(['/', ':']).next().unwrap_or_default();
         Self {
             id,
-            is_profiler: path.rsplit(['/', ':']).next().is_some_and(|it| it.starts_with(PROFILER)),
+            is_libc: name.starts_with("libc.so") || name.starts_with("libc-2."),
+            is_profiler: name.starts_with(PROFILER),
             path,
             file: file.clone(),
             finder: finder.clone(),

@@ -32,6 +32,8 @@ pub(super) enum Holder<'a> {
     Constants { module: &'a Module, mapping: &'a Mapping },
     /// Any other mapping.
     Mapped { module: &'a Module, mapping: &'a Mapping },
+    /// The C library's heap, outside every block.
+    Allocator,
     /// The kernel's memory outside its variables.
     Kernel,
     /// Whatever linesight's own code in the process touches.
@@ -71,7 +73,7 @@ impl<'a> Place<'a> {
             Holder::Allocated { mapping: Some(mapping), .. } | Holder::Mapped { mapping, .. } => {
                 mapping.region
             }
-            Holder::Allocated { .. } => Region::Heap,
+            Holder::Allocated { .. } | Holder::Allocator => Region::Heap,
             Holder::Variable { table: Table::ThreadLocals, .. } => Region::ThreadLocal,
             Holder::Variable { module, .. } if module.is_absolute() => Region::Kernel,
             Holder::Variable { .. } | Holder::Constants { .. } => Region::Static,
@@ -121,6 +123,7 @@ impl<'a> Place<'a> {
             Holder::Mapped { module, .. } => (6, module.id.0, 0),
             Holder::Kernel => (7, 0, 0),
             Holder::Profiler => (8, 0, 0),
+            Holder::Allocator => (9, 0, 0),
         };
         identity(kind << 32 | u64::from(owner), part)
     }
@@ -138,6 +141,7 @@ impl<'a> Place<'a> {
                 _ if module.path.starts_with("[anon") => module.path.to_string(),
                 region => format!("[{}]", region.name()),
             },
+            Holder::Allocator => "[malloc's headers and free memory]".into(),
             Holder::Kernel => "[kernel]".into(),
             Holder::Profiler => super::module::PROFILER_NAME.into(),
         }
@@ -180,7 +184,7 @@ impl<'a> Place<'a> {
             Holder::Constants { mapping, .. } | Holder::Mapped { mapping, .. } => {
                 Some(Block { start: mapping.start, size: mapping.end - mapping.start })
             }
-            Holder::Kernel | Holder::Profiler => None,
+            Holder::Allocator | Holder::Kernel | Holder::Profiler => None,
         }
     }
 

@@ -82,6 +82,21 @@ impl Profile {
         (!words.is_empty()).then(|| words.join(" "))
     }
 
+    /// Why some of the heap has no allocation site.
+    pub(crate) fn heap_notes(&self) -> Vec<String> {
+        let notes = self.noted.iter().flat_map(|noted| &noted.notes);
+        let mut notes: Vec<_> =
+            notes.filter(|it| it.contains("no allocation site")).cloned().collect();
+        if notes.is_empty() && !self.names.has_heap() {
+            notes.push(
+                "heap blocks have no allocation site, because the heap was not tracked. To get \
+                 them, start the program with `linesight record -- COMMAND`, without --no-heap"
+                    .into(),
+            );
+        }
+        notes
+    }
+
     /// What is wrong with the files, and which of the names asked for so far are missing.
     pub fn warnings(profiles: &[Self]) -> Vec<String> {
         let mut warnings = Vec::new();

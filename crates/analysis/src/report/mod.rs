@@ -7,6 +7,8 @@ pub mod page;
 mod perf;
 mod summary;
 
+use std::collections::BTreeSet;
+
 use census::Census;
 pub use census::Counts;
 pub use layout::{Layout, LayoutRow};
@@ -18,7 +20,7 @@ pub use summary::Summary;
 use crate::profile::{Fold, Selected};
 use crate::query::{Condition, Groups, Tally};
 use crate::sharing::Candidates;
-use crate::{Cost, Error, Finding, Key, Measure, Profile, Query, Table};
+use crate::{Cost, Error, Finding, Key, Measure, Profile, Query, Table, Value};
 
 /// The answer to a [`Query`].
 #[derive(Clone, Debug)]
@@ -89,6 +91,7 @@ impl Report {
         if self.total.samples == 0 && self.recording.counts.samples > 0 {
             self.warnings.extend(query.conditions.iter().map(|c| alternatives(profiles, c)));
         }
+        self.warnings.extend(untracked(profiles, &self.table));
         self.warnings.extend(Profile::warnings(profiles));
     }
 
@@ -143,6 +146,15 @@ fn passes<'a, F: Fold<'a>>(
 
 fn merged(keys: &[Key], tallies: impl Iterator<Item = Tally>) -> Tally {
     tallies.reduce(Tally::merge).unwrap_or_else(|| Tally::new(keys, 0))
+}
+
+/// Says why, if `table` shows the heap as one lump.
+fn untracked(profiles: &[Profile], table: &Table) -> BTreeSet<String> {
+    let lumps = ["[heap]", "[anonymous]"].map(Value::name);
+    let column = table.keys.iter().position(|&key| key == Key::Object);
+    let has_lump =
+        column.is_some_and(|at| table.rows.iter().any(|row| lumps.contains(&row.values[at])));
+    profiles.iter().filter(|_| has_lump).flat_map(Profile::heap_notes).collect()
 }
 
 /// Helps with a condition that may be why no sample was selected.

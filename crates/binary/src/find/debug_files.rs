@@ -17,6 +17,9 @@ impl Finder {
     /// The separate debug file of `elf`, which the program had at `installed`. One with DWARF is
     /// preferred to one with only symbols.
     pub(crate) fn debug_file(&self, elf: &Elf, installed: &Path) -> Option<Elf> {
+        if self.search.skips_debug_files {
+            return None;
+        }
         let by_id = elf.build_id.iter().flat_map(|id| {
             existing(self.debug_paths(id)).filter(|candidate| candidate.is_build(id))
         });

@@ -40,6 +40,8 @@ pub struct Search {
     pub build_id_cache: Option<PathBuf>,
     /// Servers to ask last.
     pub debuginfod: Option<Debuginfod>,
+    /// Whether to do without separate debug files, which are often compressed and slow to load.
+    pub skips_debug_files: bool,
 }
 
 impl Search {

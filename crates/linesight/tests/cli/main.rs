@@ -10,6 +10,7 @@ mod harness;
 mod heap;
 mod help;
 mod html;
+mod objects;
 mod perf_spellings;
 mod record;
 mod recordings;

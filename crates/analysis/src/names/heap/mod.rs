@@ -25,27 +25,33 @@ pub struct Heap {
     blocks: Blocks,
     sites: Vec<recorded::Site>,
     stacks: FxHashMap<u32, Stack>,
-    is_tracked: bool,
+    /// The processes whose `malloc` was followed, in order.
+    tracked: Vec<u32>,
+    has_gaps: bool,
 }
 
 impl Heap {
     pub fn of(recording: &Recording, timeline: &Timeline) -> Self {
-        let heap = recorded::Heap::read(recording);
+        let mut heap = recorded::Heap::read(recording);
+        heap.tracked.sort_unstable();
         Self {
             stacks: stacks::name(&heap.blocks, recording, timeline),
             blocks: Blocks::new(heap.blocks),
             sites: heap.sites,
-            is_tracked: !heap.tracked.is_empty(),
+            tracked: heap.tracked,
+            has_gaps: !heap.lost.is_empty(),
         }
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.blocks.all().is_empty() && !self.is_tracked
+        self.blocks.all().is_empty() && self.tracked.is_empty()
     }
 
-    pub fn is_tracked(&self) -> bool {
-        self.is_tracked
+    /// Whether every block of the process is known.
+    #[inline]
+    pub fn is_complete(&self, pid: u32) -> bool {
+        !self.has_gaps && self.tracked.binary_search(&pid).is_ok()
     }
 
     /// The smallest block that holds `address`.

@@ -4,7 +4,7 @@ use linesight_binary::Language;
 use linesight_binary::types::Allocation;
 use linesight_perfdata::additions::heap::{Kind, Site, SiteId};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::site::{Calls, Position};
 use super::vote::{Ballot, Ballots, Contents, Election};
@@ -139,17 +139,20 @@ fn purposes<'a>(
     let locate = |site: &'a Site| {
         let calls = Calls::of(site, names);
         // An allocator's arena must not be named after whichever line made it grow.
-        let is_mapping = sampled.get(&site.id).is_some_and(|it| it.noun != Some(HEAP));
-        let skips_wrappers =
-            !is_mapping || calls.allocation().is_some_and(|it| it.element.size > 1);
-        (site, calls.position(skips_wrappers), calls)
+        let is_arena = sampled.get(&site.id).is_some_and(|it| it.noun != Some(HEAP))
+            && calls.allocation().is_none_or(|it| it.element.size <= 1);
+        let position = calls.position(!is_arena);
+        // What the callers of its wrapper make of it then says nothing either.
+        let is_typed = !is_arena || position == calls.position(true);
+        (site, position, is_typed.then_some(calls))
     };
     let sites: Vec<_> = names.heap.sites.par_iter().map(locate).collect();
     let wanted = sites.iter().filter(|(site, ..)| sampled.contains_key(&site.id));
-    let wanted: rustc_hash::FxHashSet<_> = wanted.map(|(_, position, _)| position).collect();
+    let wanted: FxHashSet<_> = wanted.map(|(_, position, _)| position).collect();
     let sites = sites.par_iter().filter(|(_, position, _)| wanted.contains(position));
-    let purpose = |(site, position, calls): &(&'a Site, Position, Calls)| {
-        (*site, Purpose { position: position.clone(), allocation: calls.allocation() })
+    let purpose = |(site, position, calls): &(&'a Site, Position, Option<Calls>)| {
+        let allocation = calls.as_ref().and_then(Calls::allocation);
+        (*site, Purpose { position: position.clone(), allocation })
     };
     sites.map(purpose).collect()
 }
@@ -171,7 +174,11 @@ impl Object {
             Election { allocation, ballots: &evidence.ballots, sizes: &evidence.sizes }.winner();
         let is_declared = contents.as_ref().is_some_and(|(_, placement)| placement.is_declared);
         let container = allocation.and_then(|it| it.container.as_deref()).filter(|_| is_declared);
-        let variable = allocation.and_then(|allocation| allocation.variable.clone());
+        // A struct that lost the vote may have been another variable's.
+        let trusted = allocation.filter(|it| contents.is_some() || !it.element.is_record());
+        let variable = trusted.and_then(|allocation| allocation.variable.clone());
+        // A tuple's `0` tells nobody anything.
+        let variable = variable.filter(|name| !name.starts_with(|c: char| c.is_ascii_digit()));
         let source = SourceLine::of(frame);
 
         let noun = evidence.noun.unwrap_or(HEAP);

@@ -63,15 +63,16 @@ impl<'a> Calls<'a> {
         (!is_runtime(&self.0[first])).then(|| module.allocation(returns.collect()))?
     }
 
-    /// The innermost call of the user's own, or else of a dependency's.
+    /// The innermost call of the user's own, or else of a dependency's, or else without a line.
     pub fn position(&self, skips_wrappers: bool) -> Position {
         let calls = self.0.iter().filter(|code| !is_runtime(code)).flat_map(|&code| Call::at(code));
         let mut best: Option<(u8, Call)> = None;
         for call in calls {
             // Of wrappers the outermost is best: a thread's first function returns `void *` too.
             let (rank, replaces) = match call.origin() {
-                Origin::Library => (3, true),
-                _ if call.is_wrapper && skips_wrappers => (2, true),
+                Origin::Library => (4, true),
+                _ if call.is_wrapper && skips_wrappers => (3, true),
+                _ if call.frame.file.is_none() => (2, false),
                 Origin::Dependency => (1, false),
                 Origin::User => return call.position(),
             };

@@ -103,14 +103,17 @@ impl Election<'_> {
         let elected = candidates.filter_map(|(ty, first, is_allocated)| {
             let is_array = self.is_array(ty, first, &records, &scalars);
             let placement = Placement { first, is_array, is_declared: false };
-            let (mut support, mut dissent) = (0, 0);
+            let (mut support, mut dissent, mut beyond) = (0, 0, 0);
             for Vote { access, offset, weight } in &records {
                 match placement.element(ty, *offset) {
                     Some(element) if element.agrees_with(access) => support += weight,
-                    // What was allocated may be only a header.
-                    None if is_allocated && ty.is_record() => {}
-                    _ => dissent += weight,
+                    None => beyond += weight,
+                    Some(_) => dissent += weight,
                 }
+            }
+            // What was allocated may be only a header, if something uses it as one.
+            if !is_allocated || support == 0 {
+                dissent += beyond;
             }
             let rank = (support, is_allocated, ty.size);
             (support >= MAJORITY * dissent).then(|| (rank, (ty.clone(), placement)))

@@ -83,7 +83,7 @@ impl Analysis<'_> {
             Receiver {
                 element: self.element(&aliases),
                 first_argument: argument.and_then(|value| self.locate(value, at, 0)),
-                returned: returns.iter().find_map(|value| offset_in_block(value, &aliases)),
+                returned: returns.iter().find_map(|value| header_added(value, &aliases)),
             }
         };
         self.calls().map(|at| (self.flow.graph.instructions[at].end(), receiver(at))).collect()
@@ -107,6 +107,15 @@ impl Analysis<'_> {
         let name = same.filter_map(|other| other.name.clone()).min();
         rivals.into_iter().all(agrees).then(|| Element { name, ..best.clone() })
     }
+}
+
+/// `p ? p + 8 : p` looks like a step through an array, and its null side adds nothing.
+fn header_added(returned: &Value, aliases: &[Alias]) -> Option<u64> {
+    let [(block, 1), (Symbol::Merged(..), step)] = *returned.terms() else {
+        return offset_in_block(returned, aliases);
+    };
+    let added = if returned.constant == 0 { step } else { returned.constant };
+    offset_in_block(&Value::term(block, 1).offset(added), aliases)
 }
 
 fn offset_in_block(value: &Value, aliases: &[Alias]) -> Option<u64> {

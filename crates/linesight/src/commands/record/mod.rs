@@ -70,7 +70,8 @@ pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
     }
     if tally.samples > 0
         && path.is_file()
-        && let Err(error) = progress::during("Saving names", &[], || keep_names(&path))
+        && let Err(error) =
+            progress::during("Saving names", &[], || keep_names(&path, tally.samples))
     {
         output::warn(&[format!(
             "could not save the names in {}: {error}. Reports will need the binaries as they are now",
@@ -82,9 +83,12 @@ pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
     Ok(Some(Recorded { path, code: exit.map_or(0, Exit::code).into() }))
 }
 
-/// Recording never waits for the network: a report can still fetch what is missing.
-fn keep_names(path: &Path) -> Result<(), linesight_analysis::Error> {
-    Profile::open(path, Search { debuginfod: None, ..Search::from_environment() })?.keep_names(path)
+/// Never waits for the network, nor for the C library's debug file over a handful of samples.
+/// A report still looks for those.
+fn keep_names(path: &Path, samples: u64) -> Result<(), linesight_analysis::Error> {
+    let skips_debug_files = samples < 100;
+    let search = Search { debuginfod: None, skips_debug_files, ..Search::from_environment() };
+    Profile::open(path, search)?.keep_names(path)
 }
 
 /// Where a plan falls short of the request, a line each.
