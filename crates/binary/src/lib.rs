@@ -23,7 +23,6 @@ mod address;
 mod binary;
 mod build_id;
 mod bytes;
-#[allow(dead_code)]
 mod dwarf;
 mod elf;
 mod error;

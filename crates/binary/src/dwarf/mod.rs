@@ -16,7 +16,6 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
-#[allow(unused_imports)]
 pub(crate) use die::{Die, DieId};
 use file::{DwarfFile, FileId};
 use gimli::UnitType;
