@@ -49,7 +49,7 @@ fn text(out: &mut impl Write, diff: &Diff, rows: &[&DiffRow]) -> io::Result<()> 
     }
     writeln!(out)?;
     grid(diff, rows).write_text(out, WIDTH)?;
-    writeln!(out, "\n{}", legend(diff))?;
+    writeln!(out, "\n{}", wrap(&legend(diff), ""))?;
     writeln!(out, "{}", wrap(&verdict(diff), ""))
 }
 
@@ -60,7 +60,10 @@ pub fn legend(diff: &Diff) -> String {
         Measure::Time => "Costs are CPU time at accesses.",
         Measure::Events => "Costs are sampled events.",
     };
-    format!("{costs} Both runs should do the same work.")
+    format!(
+        "{costs} Both runs should do the same work. Noise allows for sampling and for a machine \
+         whose speed varies."
+    )
 }
 
 /// The total and then `rows`, for people.

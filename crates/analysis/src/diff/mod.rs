@@ -181,7 +181,11 @@ fn warnings(earlier: &Report, later: &Report) -> Vec<String> {
         });
     let cpus = earlier.recording.cpu.as_ref().zip(later.recording.cpu.as_ref());
     let cpus = cpus.filter(|(first, second)| first != second);
+    let turns = later.recording.only_cpu.map(|cpu| {
+        format!("after: the threads took turns on CPU {cpu}, so new sharing could not show")
+    });
     labelled
+        .chain(turns)
         .chain(cpus.map(|(first, second)| format!("the CPUs differ: {first}, then {second}")))
         .collect()
 }

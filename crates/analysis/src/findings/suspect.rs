@@ -235,8 +235,7 @@ impl<'a> Instruction<'a> {
             writes: self.cost.stores > self.cost.loads,
             thread: None,
             source: code.and_then(Code::source),
-            function: code
-                .map(|code| code.function().as_deref().unwrap_or(code.module.name()).into()),
+            function: code.map(|code| code.own_function().to_string()),
             cost: self.cost.clone(),
         }
     }

@@ -83,6 +83,17 @@ impl<'a> Code<'a> {
         SourceLine::of(Frame::own(&self.frames())?)
     }
 
+    /// The function that holds [`Self::source`], or the binary where there are no symbols. A
+    /// thread's closure is inlined into the library's code, whose name tells the user nothing.
+    pub fn own_function(self) -> Arc<str> {
+        let frames = self.frames();
+        let inlined = Frame::own(&frames).filter(|_| frames.last().is_some_and(Frame::is_library));
+        let inlined = inlined.filter(|frame| !frame.is_library());
+        (inlined.and_then(|frame| frame.function.as_deref()).map(Arc::from))
+            .or_else(|| self.function())
+            .unwrap_or_else(|| self.module.name().into())
+    }
+
     /// `function+0x1c`, or `library.so+0x4a21c` where no symbol covers it.
     pub fn label(self) -> String {
         match self.symbol() {

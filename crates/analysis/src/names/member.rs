@@ -10,6 +10,8 @@ use linesight_binary::types::{Repeat, Type, TypedAccess};
 use super::place::Holder;
 use super::{Code, Identity, Place, extended, identity};
 
+/// The field before the element of an `Arc`, an `Rc` or a `shared_ptr`.
+pub const REFERENCE_COUNTS: &str = "[reference counts]";
 /// An array of up to this many scalars is in effect a struct, whose fields are its indices.
 const FEW_ELEMENTS: u64 = 256;
 /// In a larger block an offset is as good as an address, and groups nothing.
@@ -194,9 +196,14 @@ impl<'a> Place<'a> {
     }
 
     #[inline]
-    fn short_index(&self, Element { ty, index, .. }: &Element) -> Option<u64> {
-        let is_short =
-            !ty.is_record() && ty.size > 1 && self.extent()?.size / ty.size <= FEW_ELEMENTS;
+    fn short_index(&self, element: &Element) -> Option<u64> {
+        (!element.ty.is_record()).then(|| self.index_among_few(element))?
+    }
+
+    /// Which element it is, if there are few enough for each to have a purpose of its own.
+    #[inline]
+    pub fn index_among_few(&self, Element { ty, index, .. }: &Element) -> Option<u64> {
+        let is_short = ty.size > 1 && self.extent()?.size / ty.size <= FEW_ELEMENTS;
         index.filter(|_| is_short)
     }
 }

@@ -22,7 +22,7 @@ use kernel::Kernel;
 use linesight_binary::{FileOffset, Finder};
 use linesight_perfdata::Recording;
 use linesight_perfdata::additions::heap::Kind;
-pub use member::{Element, Member};
+pub use member::{Element, Member, REFERENCE_COUNTS};
 pub use module::Module;
 use module::{Image, Table};
 use place::Holder;

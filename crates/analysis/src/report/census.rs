@@ -1,7 +1,7 @@
 //! Counts of every sample in a recording, whatever the query selects.
 
 use linesight_perfdata::additions::timer::Certainty;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::profile::{Fold, Located, Span};
 
@@ -42,10 +42,41 @@ impl Counts {
 pub struct Census {
     pub counts: Counts,
     pub span: Span,
-    /// Each sampled process and thread.
-    pub tasks: FxHashSet<(u32, u32)>,
+    /// The samples of each thread on each CPU, before the present run.
+    seats: FxHashMap<Seat, u64>,
     /// Samples of one thread come in runs, which spares most look-ups.
-    last_task: Option<(u32, u32)>,
+    run: Option<(Seat, u64)>,
+}
+
+/// A process, its thread, and the CPU that it was on.
+type Seat = (u32, u32, Option<u32>);
+
+/// A thread with one sample in this many is busy, and a CPU with fewer was as good as unused.
+const BUSY: u64 = 10;
+
+impl Census {
+    fn seats(&self) -> impl Iterator<Item = (Seat, u64)> {
+        self.seats.iter().map(|(&seat, &samples)| (seat, samples)).chain(self.run)
+    }
+
+    /// The samples of each process and thread.
+    pub fn tasks(&self) -> FxHashMap<(u32, u32), u64> {
+        let mut tasks = FxHashMap::default();
+        for ((pid, tid, _), samples) in self.seats() {
+            *tasks.entry((pid, tid)).or_default() += samples;
+        }
+        tasks
+    }
+
+    /// The CPU on which the busy threads of one process took turns, if they had no other.
+    pub fn only_cpu(&self) -> Option<u32> {
+        let (all, mut cpus) = (self.counts.samples, FxHashMap::<_, u64>::default());
+        self.seats().for_each(|((.., cpu), samples)| *cpus.entry(cpu).or_default() += samples);
+        let (cpu, _) = cpus.into_iter().find(|(_, samples)| (all - samples) * BUSY * 2 < all)?;
+        let mut processes = FxHashSet::default();
+        let mut busy = self.tasks().into_iter().filter(|(_, samples)| samples * BUSY >= all);
+        cpu.filter(|_| busy.any(|((pid, _), _)| !processes.insert(pid)))
+    }
 }
 
 impl Fold<'_> for Census {
@@ -62,16 +93,20 @@ impl Fold<'_> for Census {
             counts.inferred += u64::from(blamed.certainty == Certainty::Inferred);
         }
         self.span.add(at);
-        let task = sample.pid.zip(sample.tid);
-        if task != self.last_task {
-            self.last_task = task;
-            self.tasks.extend(task);
+        let Some((pid, tid)) = sample.pid.zip(sample.tid) else { return };
+        match &mut self.run {
+            Some((seat, samples)) if *seat == (pid, tid, sample.cpu) => *samples += 1,
+            run => {
+                if let Some((seat, samples)) = run.replace(((pid, tid, sample.cpu), 1)) {
+                    *self.seats.entry(seat).or_default() += samples;
+                }
+            }
         }
     }
 
     fn merge(&mut self, other: Self) {
         self.counts.merge(other.counts);
         self.span.merge(other.span);
-        self.tasks.extend(other.tasks);
+        other.seats().for_each(|(seat, samples)| *self.seats.entry(seat).or_default() += samples);
     }
 }

@@ -61,6 +61,9 @@ impl Report {
             let passes = passes(profiles, query, summary::start);
             let mut report = Self::of(&passes, summary::by_data(&passes, &[Key::Object]), query)?;
             report.summary = Some(Summary::new(&passes, &report.total, report.measure, query.top));
+            if query.top > 0 {
+                summary::omit_traces(&mut report.table, &report.total);
+            }
             report.findings = summary::findings(&passes, query, &report.total, report.measure);
             report
         } else {

@@ -27,10 +27,13 @@ pub struct Overview {
     pub processes: usize,
     /// How many threads have samples.
     pub threads: usize,
+    /// The one CPU that several busy threads had between them, so that they could not contend.
+    pub only_cpu: Option<u32>,
 }
 
 impl Overview {
     pub(super) fn new(profile: &Profile, census: &Census) -> Self {
+        let tasks = census.tasks();
         Self {
             command: profile.command(),
             cpu: profile.recording.features().cpu_description.clone(),
@@ -38,8 +41,9 @@ impl Overview {
             counts: census.counts,
             lost: profile.recording.lost(),
             duration: census.span.duration(),
-            processes: census.tasks.iter().map(|(pid, _)| pid).collect::<FxHashSet<_>>().len(),
-            threads: census.tasks.len(),
+            processes: tasks.keys().map(|(pid, _)| pid).collect::<FxHashSet<_>>().len(),
+            threads: tasks.len(),
+            only_cpu: census.only_cpu(),
         }
     }
 
@@ -52,6 +56,7 @@ impl Overview {
         self.duration = self.duration.max(other.duration);
         self.processes += other.processes;
         self.threads += other.threads;
+        self.only_cpu = self.only_cpu.filter(|_| other.only_cpu.is_some());
         self
     }
 

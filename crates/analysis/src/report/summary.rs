@@ -53,11 +53,25 @@ pub fn findings(
     findings::ranked(found.chain(shared).collect(), total, measure)
 }
 
+/// Leaves out the rows that are next to nothing by cost and by count, such as the loader's.
+pub fn omit_traces(table: &mut Table, total: &Cost) {
+    const TRACE: f64 = 0.001;
+    let all = table.rows.len();
+    let weight = |row: &Row| row.share.max(row.cost.samples as f64 / total.samples as f64);
+    if table.rows.first().is_some_and(|first| weight(first) >= TRACE) {
+        table.rows.retain(|row| weight(row) >= TRACE);
+    }
+    table.omitted += all - table.rows.len();
+}
+
 impl Summary {
     pub(super) fn new(passes: &[Pass<Parts>], total: &Cost, measure: Measure, top: usize) -> Self {
         let mut levels = by_data(passes, &[Key::Level, Key::Op]).table(total, measure, 0);
         levels.rows.sort_by(|a, b| a.values[1].cmp(&b.values[1]));
-        let functions = by_code(passes, &FUNCTION, &[]).table(total, measure, top);
+        let mut functions = by_code(passes, &FUNCTION, &[]).table(total, measure, top);
+        if top > 0 {
+            omit_traces(&mut functions, total);
+        }
         let shown = &functions.rows[..functions.rows.len().min(FUNCTIONS_WITH_LINES)];
         let mut lines = costliest_lines(passes, shown, total, measure);
         lines.resize(functions.rows.len(), None);

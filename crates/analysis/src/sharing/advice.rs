@@ -1,7 +1,7 @@
 //! The one change that fits a verdict, in the program's language.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use linesight_binary::Language;
 use linesight_binary::types::Type;
@@ -12,7 +12,7 @@ use super::line::distinct;
 use super::rules::{Outcome, PAIR};
 use super::touch::Touch;
 use crate::Profile;
-use crate::names::{Element, Place};
+use crate::names::{Element, Place, REFERENCE_COUNTS};
 use crate::timeline::Region;
 
 /// How many places in a line the advice names.
@@ -33,6 +33,8 @@ pub(super) fn advise(case: &Case, outcome: Outcome, profile: &Profile) -> String
     let line_size = profile.machine.line_size;
     let scene = Scene {
         parties: parties(touches, profile),
+        language: language(touches, profile),
+        is_dealt_out: is_dealt_out(touches, profile),
         size: case.size,
         is_pool: case.lines.len() > 1,
         alignment: line_size.max(PAIR),
@@ -84,8 +86,30 @@ fn parties<'a>(touches: &'a [Touch], profile: &'a Profile) -> Vec<Party<'a>> {
         .collect()
 }
 
+/// C++ and Rust programs touch their data through the C library too, so C is the last guess.
+fn language(touches: &[Touch], profile: &Profile) -> Language {
+    let instructions: BTreeMap<_, _> = touches.iter().map(|touch| (touch.ip, touch)).collect();
+    let languages = instructions.values().filter_map(|it| Some(it.place(profile)?.language()));
+    languages.min_by_key(|&it| (it == Language::Other, it == Language::C)).unwrap_or_default()
+}
+
+/// Whether a thread writes several elements of a long array in the line, as when work is dealt out
+/// in turn. Padding each would multiply the array's size.
+fn is_dealt_out(touches: &[Touch], profile: &Profile) -> bool {
+    let writes = touches.iter().filter(|touch| touch.writes).filter_map(|touch| {
+        let place = touch.place(profile)?;
+        let element = place.element().filter(|it| place.index_among_few(it).is_none())?;
+        Some((touch.actor(), element.index?))
+    });
+    let elements = Vec::from_iter(BTreeSet::from_iter(writes));
+    let runs = elements.chunk_by(|a, b| a.0 == b.0);
+    runs.filter(|run| run.len() > 1).count() > 1
+}
+
 struct Scene<'a> {
     parties: Vec<Party<'a>>,
+    language: Language,
+    is_dealt_out: bool,
     size: u64,
     is_pool: bool,
     alignment: u64,
@@ -99,7 +123,7 @@ impl Scene<'_> {
         let (Some(place), aligned) = (places().next(), self.aligned()) else {
             return self.separate_offsets();
         };
-        let is_c = !matches!(self.language(), Language::Rust | Language::Cpp);
+        let is_c = !matches!(self.language, Language::Rust | Language::Cpp);
         let allocate = match place.allocated_at().filter(|_| is_c && place.region() == Region::Heap)
         {
             Some(source) => {
@@ -134,8 +158,14 @@ impl Scene<'_> {
             _ => None,
         };
         if let Some(array) = array {
+            if self.is_dealt_out {
+                return format!(
+                    "The threads take neighbouring elements of {array}. Give each thread one \
+                     contiguous range instead, of a multiple of {alignment} bytes."
+                );
+            }
             let ty = place.element().filter(|it| indices.len() > 1 && is_own(it.ty));
-            let change = match (ty, self.language()) {
+            let change = match (ty, self.language) {
                 (Some(it), Language::Rust | Language::Cpp) => {
                     format!("declare `{}` with {aligned}", it.ty.name)
                 }
@@ -151,7 +181,7 @@ impl Scene<'_> {
             return self.separate_offsets();
         }
         let owner = place.member().ty.map_or(String::new(), |ty| format!(" of `{}`", ty.name));
-        let change = match self.language() {
+        let change = match self.language {
             Language::Rust => format!("wrap each in a struct with {aligned}"),
             _ => format!("declare each with {aligned}"),
         };
@@ -168,7 +198,7 @@ impl Scene<'_> {
                     .iter()
                     .map(|it| format!("`{it}`")),
             );
-            return match self.language() {
+            return match self.language {
                 Language::Rust => format!(
                     "Put {names} on separate cache lines: wrap each in a struct with {aligned}."
                 ),
@@ -180,7 +210,7 @@ impl Scene<'_> {
             true => String::new(),
             false => format!(" allocated at {}", listed(sources.iter().map(ToString::to_string))),
         };
-        let change = match self.language() {
+        let change = match self.language {
             Language::Rust | Language::Cpp => format!("give their type {aligned}"),
             _ => format!(
                 "use `aligned_alloc({alignment}, size)`, with the size rounded up to {alignment}"
@@ -207,10 +237,6 @@ impl Scene<'_> {
             || self.parties.iter().filter(|party| party.writes).filter_map(|party| party.place);
         let names =
             distinct(written().filter_map(|place| own_field(place).or_else(|| place.variable())));
-        let data = match names.is_empty() {
-            true => "the same bytes".into(),
-            false => listed(names.iter().map(|name| format!("`{name}`"))),
-        };
         let takes_lock = |party: &Party| {
             let sample = party.touch.sample();
             let frames =
@@ -222,16 +248,30 @@ impl Scene<'_> {
                 .chain(function.as_deref());
             names.any(|name| LOCKS.iter().any(|part| name.contains(part)))
         };
+        let is_lock = self.parties.iter().any(takes_lock);
+        let data = match names.is_empty() {
+            true => if is_lock { "a lock" } else { "the same bytes" }.into(),
+            false => listed(names.iter().map(|name| format!("`{name}`"))),
+        };
+        let is_count = |place: Place| place.member().field.as_deref() == Some(REFERENCE_COUNTS);
+        if written().next().is_some() && written().all(is_count) {
+            let copy = if self.language == Language::Rust { "clone" } else { "copy" };
+            let of = if names.is_empty() { String::new() } else { format!(" of {data}") };
+            return format!(
+                "The threads share the reference count{of}, so padding will not help. Let each \
+                 thread {copy} the pointer once, and pass references from there."
+            );
+        }
         let writers =
             distinct(touches.iter().filter(|it| it.writes).map(|it| (it.position, it.actor())));
-        let change = if self.parties.iter().any(takes_lock) {
+        let change = if is_lock {
             "Shard the lock and its data, or do more work each time it is taken.".into()
         } else if writers.windows(2).all(|pair| pair[0].0 != pair[1].0) {
             "One thread writes what another reads: hand work over in batches, and have the reader \
              keep a copy rather than poll."
                 .into()
         } else {
-            let local = match self.language() {
+            let local = match self.language {
                 Language::Rust => "`thread_local!`",
                 Language::Cpp => "`thread_local`",
                 Language::C => "`_Thread_local`",
@@ -244,13 +284,8 @@ impl Scene<'_> {
         format!("The threads share {data}, so padding will not help. {change}")
     }
 
-    fn language(&self) -> Language {
-        let mut languages = self.parties.iter().filter_map(|party| Some(party.place?.language()));
-        languages.find(|&language| language != Language::Other).unwrap_or_default()
-    }
-
     fn aligned(&self) -> String {
-        match self.language() {
+        match self.language {
             Language::Rust => format!("`#[repr(align({}))]`", self.alignment),
             Language::Cpp => format!("`alignas({})`", self.alignment),
             Language::C | Language::Other => format!("`_Alignas({})`", self.alignment),

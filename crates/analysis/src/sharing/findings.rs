@@ -50,14 +50,14 @@ fn finding(kind: Kind, lines: &[Line], measure: Measure) -> Option<Finding> {
     let mut cost = Cost::default();
     lines.iter().for_each(|line| cost.merge(&line.cost));
     let rows = Row::of(lines.iter().flat_map(|line| &line.accesses));
-    let mut sites: Vec<_> = rows.into_iter().map(|row| row.site).collect();
+    let mut fields = distinct(rows.iter().filter_map(|row| row.site.field.clone()));
+    fields.retain(|field| !field.starts_with('+'));
+    fields.sort_unstable();
+    let mut sites: Vec<_> = rows.into_iter().map(Row::labelled).collect();
     sites.sort_by_key(|site| Reverse((site.cost.amount(measure), site.cost.samples)));
     // A writer that only a watchpoint saw has no cost, but it is the cause.
     let writer = sites.iter().position(|site| site.writes).filter(|&rank| rank > 1);
     writer.into_iter().for_each(|rank| sites[1..=rank].rotate_right(1));
-    let mut fields = distinct(sites.iter().filter_map(|site| site.field.clone()));
-    fields.retain(|field| !field.starts_with('+'));
-    fields.sort_unstable();
     let others: u64 = lines.iter().map(|line| line.spread).sum::<u64>() - first.spread;
     let others =
         (others > 0).then(|| Fact::new("other_lines", Amount::Count(others), "more like it"));

@@ -10,6 +10,7 @@ use super::advice;
 use super::judge::{Case, Judge};
 use super::rules::{Basis, Outcome};
 use super::touch::Touch;
+use crate::names::Place;
 use crate::{Amount, Confidence, Cost, Fact, Site, SourceLine};
 
 /// What the threads on a line conflict over.
@@ -87,6 +88,8 @@ pub struct Access {
     pub object: Option<Arc<str>>,
     /// The field there.
     pub field: Option<Arc<str>>,
+    /// How the field or variable is known in the source.
+    pub(super) label: Option<Label>,
     /// The function.
     pub function: Option<Arc<str>>,
     /// The user's own line.
@@ -98,6 +101,32 @@ pub struct Access {
     pub hitm: Option<u64>,
     /// The nanoseconds between these writes, if a watchpoint timed them.
     pub write_interval: Option<u64>,
+}
+
+/// What findings call some bytes. A field's offset in its line changes from run to run.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Label {
+    pub name: String,
+    /// From the start of the record.
+    pub offset: Option<u64>,
+}
+
+impl Label {
+    fn of(place: &Place) -> Option<Self> {
+        let member = place.member();
+        if member.is_named() {
+            let name = member.field?;
+            if member.ty.is_none_or(|ty| !ty.is_record()) {
+                return (name != "[]").then_some(Self { name, offset: None });
+            }
+            let index = place.element().and_then(|element| place.index_among_few(&element));
+            let name = index.map_or(name.clone(), |index| format!("[{index}].{name}"));
+            return Some(Self { name, offset: member.offset });
+        }
+        let name = place.variable().filter(|_| !place.is_allocated())?;
+        let offset = place.address.checked_sub(place.block()?.start).filter(|&offset| offset > 0);
+        Some(Self { name, offset })
+    }
 }
 
 impl Line {
@@ -137,7 +166,7 @@ impl Line {
     /// Its accesses for people, by offset: one row for each place and line of source, with the
     /// contended samples and the shortest write interval in it.
     pub fn rows(&self) -> Vec<Row> {
-        Row::of(&self.accesses)
+        Row::of(self.accesses.iter())
     }
 }
 
@@ -152,22 +181,39 @@ pub struct Row {
     pub hitm: Option<u64>,
     /// The shortest [`Access::write_interval`].
     pub write_interval: Option<u64>,
+    label: Option<Label>,
 }
 
 impl Row {
-    pub(super) fn of<'a>(accesses: impl IntoIterator<Item = &'a Access>) -> Vec<Self> {
+    /// The site in the source's terms, where there are any.
+    pub(super) fn labelled(self) -> Site {
+        match self.label {
+            Some(Label { name, offset }) => Site { offset, field: Some(name), ..self.site },
+            None => Site { field: None, ..self.site },
+        }
+    }
+
+    pub(super) fn of<'a>(accesses: impl Iterator<Item = &'a Access> + Clone) -> Vec<Self> {
+        // One thread's load and store on one line of source are an `x++`.
+        let statement = |it: &'a Access| Some((it.tid, it.offset, it.source.as_ref()?));
+        let stores = accesses.clone().filter(|it| it.op == Op::Store);
+        let updates: BTreeSet<_> = stores.filter_map(statement).collect();
         let mut rows = BTreeMap::<_, (Self, BTreeSet<_>)>::new();
         for it in accesses {
-            let key = (it.offset, &it.object, &it.field, &it.source, &it.function);
+            let writes =
+                it.op == Op::Store || statement(it).is_some_and(|it| updates.contains(&it));
+            let key =
+                (it.offset, &it.object, &it.field, &it.source, &it.function, (&it.label, writes));
             let (row, threads) = rows.entry(key).or_default();
-            row.site.writes |= it.op == Op::Store;
+            row.label.clone_from(&it.label);
+            row.site.writes = writes;
             row.site.cost.merge(&it.cost);
             row.hitm = it.hitm.map(|hitm| hitm + row.hitm.unwrap_or(0));
             row.write_interval = row.write_interval.into_iter().chain(it.write_interval).min();
             threads.insert((it.tid, &it.thread));
         }
-        let rows =
-            rows.into_iter().map(|((offset, object, field, source, function), (row, threads))| {
+        let rows = rows.into_iter().map(
+            |((offset, object, field, source, function, _), (row, threads))| {
                 let thread = match (threads.len(), threads.first()) {
                     (1, Some((tid, Some(name)))) => format!("{name}/{tid}"),
                     (1, Some((tid, None))) => format!("thread {tid}"),
@@ -182,7 +228,8 @@ impl Row {
                     ..row.site
                 };
                 Self { site, object: object.clone(), ..row }
-            });
+            },
+        );
         rows.collect()
     }
 }
@@ -241,7 +288,8 @@ impl Access {
             thread: at.thread_name().cloned(),
             object: at.place().map(|place| place.object().into()),
             field: at.member().field.map(Into::into),
-            function: at.code().and_then(|code| code.function()),
+            label: at.place().and_then(Label::of),
+            function: at.code().map(|code| code.own_function()),
             source: at.code().and_then(|code| code.source()),
             cost: Cost::default(),
             hitm: None,

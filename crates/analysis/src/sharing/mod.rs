@@ -85,6 +85,7 @@ impl Sharing {
         let doubts = doubts(&report, basis, all.halvings);
         let Report { recording, measure, enough_evidence, mut warnings, .. } = report;
         warnings.extend(doubts);
+        let enough_evidence = enough_evidence && recording.only_cpu.is_none();
         let Judged { lines, omitted, dismissed, .. } = all;
         Ok(Self { recording, measure, basis, lines, omitted, dismissed, enough_evidence, warnings })
     }

@@ -14,6 +14,9 @@ use crate::{Column, Grid};
 const FINDINGS: usize = 5;
 const SITES: usize = 4;
 const INDENT: &str = "   ";
+/// Why threads that would contend showed no sign of it.
+pub(crate) const ONE_CPU: &str = "Too little evidence of sharing: the threads took turns on one \
+    CPU, where they cannot contend. Record for longer, with two or more idle CPUs.";
 
 /// The problem and its data: `False sharing in stats`.
 pub fn headline(finding: &Finding) -> String {
@@ -107,6 +110,9 @@ pub fn verdict(report: &Report) -> Option<String> {
             "Too little evidence for findings in {samples}. {}.",
             report.recording.sampling.more_samples()
         ),
+        _ if report.recording.only_cpu.is_some() => {
+            format!("No findings in {samples}. {ONE_CPU}")
+        }
         Measure::Time => format!(
             "No findings in {samples}: no sign of contended lines, scattered access or sparse \
              layout. A timer cannot see cache, TLB or NUMA misses themselves."
@@ -152,8 +158,11 @@ pub(crate) fn write_margins(
 ) -> io::Result<()> {
     let room = WIDTH - mark.width() - cost.width() - 3;
     let headline = clean(headline);
-    let headline = shorten(&headline, room);
-    writeln!(out, "{mark} {headline}{}  {cost}", " ".repeat(room.saturating_sub(headline.width())))
+    if headline.width() > room {
+        writeln!(out, "{mark} {}", shorten(&headline, WIDTH - mark.width() - 1))?;
+        return writeln!(out, "{cost:>WIDTH$}");
+    }
+    writeln!(out, "{mark} {headline}{}  {cost}", " ".repeat(room - headline.width()))
 }
 
 /// The accesses, the evidence and the change.

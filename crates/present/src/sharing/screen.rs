@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use linesight_analysis::sharing::{Basis, Line, RESOLUTION, Row, Sharing, Verdict};
 
 use crate::number::{count, counted, duration};
-use crate::report::findings::{facts, share, write_margins};
+use crate::report::findings::{ONE_CPU, facts, share, write_margins};
 use crate::report::heading::heading;
 use crate::text::{WIDTH, wrap};
 use crate::{Column, Grid};
@@ -131,6 +131,7 @@ fn grid(rows: &[Row], has_objects: bool) -> Grid {
 fn nothing(Sharing { recording, enough_evidence, .. }: &Sharing) -> String {
     let samples = counted(recording.counts.samples, "sample");
     match recording.threads {
+        _ if recording.only_cpu.is_some() => ONE_CPU.into(),
         _ if !enough_evidence => format!(
             "Too little evidence of sharing in {samples}. {}.",
             recording.sampling.more_samples()

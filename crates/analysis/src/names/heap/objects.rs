@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::site::{Calls, Position};
 use super::vote::{Ballot, Ballots, Contents, Election};
 use crate::Profile;
-use crate::names::{Extent, Names, SourceLine};
+use crate::names::{Extent, Names, REFERENCE_COUNTS, SourceLine};
 
 /// The blocks that one call in the user's code allocates for one purpose.
 pub struct Object {
@@ -197,7 +197,7 @@ impl Object {
         name.extend(place.map(|place| format!(" ({place})")));
 
         let header = container.map(|container| match container.split('<').next() {
-            Some("Arc" | "Rc" | "std::shared_ptr") => "[reference counts]",
+            Some("Arc" | "Rc" | "std::shared_ptr") => REFERENCE_COUNTS,
             _ => "[links]",
         });
         let (language, extent) = (frame.language, evidence.extent);

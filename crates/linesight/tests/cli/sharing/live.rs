@@ -1,9 +1,9 @@
 //! Real programs on two CPUs, recorded without privilege.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::sharing;
-use crate::harness::{Finish, Sandbox, fixture, live};
+use crate::harness::{Finish, Sandbox, columns, fixture, live};
 
 /// Threads contend only while both have a CPU, which the other tests may deny them for a while.
 const ATTEMPTS: usize = 8;
@@ -28,6 +28,13 @@ fn cpp_programs_get_advice_that_fits() {
     let (sandbox, _alone) = (Sandbox::new(), live());
     sandbox.compile(&fixture("contention.cpp"), "");
     expect(&sandbox, "./contention fields", "false_sharing", "`hits` and `misses` of `Stats`");
+    let findings = sandbox.linesight("report --format json").json()["findings"].take();
+    let mut sites = columns(&findings[0]["accesses"], "offset field function");
+    sites.as_array_mut().unwrap().sort_by_key(|site| site[0].as_u64());
+    assert_eq!(sites, json!([[0, "hits", "operator()"], [4, "misses", "operator()"]]));
+    expect(&sandbox, "./contention shards", "false_sharing", "`Shard` with `alignas(128)`");
+    expect(&sandbox, "./contention stripes", "false_sharing", "one contiguous range");
+    expect(&sandbox, "./contention copies", "true_sharing", "reference count of `config`");
     expect(&sandbox, "./contention array", "false_sharing", "`Counter` with `alignas(128)`");
     expect(&sandbox, "./contention blocks", "false_sharing", "Separate heap blocks");
     expect(&sandbox, "./contention queue", "true_sharing", "Shard the lock");

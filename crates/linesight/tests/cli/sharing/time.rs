@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{LINE, by, sharing, verdicts};
 use crate::built::{Built, L1_LOAD, L1_STORE, RAM_LOAD};
-use crate::harness::{Sandbox, columns};
+use crate::harness::{Finish, Sandbox, columns};
 
 const MICROSECOND: u64 = 1000;
 const TICK: u64 = 250 * MICROSECOND;
@@ -206,4 +206,36 @@ fn thin_sharing_is_false_only_if_each_thread_keeps_to_its_field() {
         };
         assert_eq!(lines.as_array().unwrap().iter().any(is_pooled), keeps_to_its_field, "{lines}");
     }
+}
+
+#[test]
+fn threads_on_one_cpu_get_no_clean_bill_of_health() {
+    let sandbox = timed(|built| {
+        for index in 0..200 {
+            let tid = 1 + index / 10 % 2;
+            let sample = by(tid as u32, LINE + 8 * tid, L1_STORE);
+            built.sample(SampleFields { time: TICK + index * TICK, cpu: 0, ..sample });
+        }
+    });
+    assert_eq!(sharing(&sandbox)["enough_evidence"], false);
+    for command in ["report", "sharing"] {
+        let text = sandbox.linesight(command).succeed().stdout;
+        assert!(text.contains("Too little evidence of sharing: the threads took turns"), "{text}");
+    }
+    let apart = timed(|built| two(built, MICROSECOND, 4096, Caught::Increment));
+    assert_eq!(sharing(&apart)["enough_evidence"], true);
+}
+
+#[test]
+fn a_reader_is_not_called_a_writer() {
+    let sandbox = timed(|built| {
+        for time in (0..100).map(|index| index * TICK) {
+            tick(built, time, 1, 0, Caught::Increment);
+            tick(built, time + MICROSECOND, 2, 0, Caught::Read);
+        }
+    });
+    let findings = sandbox.linesight("report --format json").json()["findings"].take();
+    let sites = findings[0]["accesses"].as_array().unwrap();
+    let writers = sites.iter().filter(|site| site["op"] == "store").map(|site| &site["thread"]);
+    assert_eq!(Vec::from_iter(writers), ["thread 1"], "{findings}");
 }
