@@ -15,6 +15,9 @@ const ALLOCATOR: &str = "This memory lies between the live blocks, so it is like
     own. Allocate fewer and larger blocks, as from an arena, and free them together.";
 const NO_SOURCE: &str = "The code has no source lines; if it is yours, build it with -g. From \
     outside it, make the data smaller, or ask for its items in the order in which they are stored.";
+const HASH_TABLE: &str = "Each look-up lands anywhere in a table that no cache holds. Make the keys \
+    and values smaller, index a `Vec` if the keys are dense, or split the work by key over tables \
+    that fit.";
 
 /// Containers that allocate each element by itself, and what keeps them together instead.
 const NODE_CONTAINERS: [(&str, &str); 6] = [
@@ -98,6 +101,9 @@ pub fn locality(
         return format!(
             "Each element is a block of its own, reached through a pointer. Use {better}."
         );
+    }
+    if ["HashMap<", "HashSet<"].iter().any(|start| contents.starts_with(start)) {
+        return HASH_TABLE.into();
     }
     if first.at().code().is_some_and(|code| code.walk().is_some() && code.source().is_none()) {
         return NO_SOURCE.into();

@@ -228,7 +228,8 @@ impl<'a> Instruction<'a> {
 
     fn site(&self) -> Site {
         let (code, member) = (self.at().code(), self.member());
-        let is_field = member.is_named() && member.ty.as_ref().is_some_and(|ty| ty.is_record());
+        // What a container keeps for itself has a name and no type.
+        let is_field = member.is_named() && member.ty.as_ref().is_none_or(|ty| ty.is_record());
         Site {
             offset: member.offset.filter(|_| is_field),
             field: member.field.filter(|_| is_field),

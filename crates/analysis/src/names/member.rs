@@ -25,6 +25,8 @@ pub(super) struct Placement {
     pub is_array: bool,
     /// Whether the source says so. Otherwise it was worked out from how the block is used.
     pub is_declared: bool,
+    /// Whether a byte for each element follows them all, as in Rust's hash tables.
+    pub has_control_bytes: bool,
 }
 
 /// A byte of one of an object's elements.
@@ -47,6 +49,11 @@ pub struct Member {
 }
 
 impl Placement {
+    /// As worked out from a block's use.
+    pub fn inferred(first: u64, is_array: bool) -> Self {
+        Self { first, is_array, is_declared: false, has_control_bytes: false }
+    }
+
     /// The element at `offset` in the block.
     #[inline]
     pub fn element(self, ty: &Arc<Type>, offset: u64) -> Option<Element<'_>> {
@@ -116,7 +123,7 @@ impl<'a> Place<'a> {
     #[inline]
     pub fn element(&self) -> Option<Element<'a>> {
         let (ty, placement) = self.contents()?;
-        placement.element(ty, self.offset()?)
+        placement.element(ty, self.offset()?).filter(|_| !self.is_control_byte())
     }
 
     /// Accesses with equal identities have equal members.
@@ -168,19 +175,33 @@ impl<'a> Place<'a> {
             Holder::Variable { module, table, symbol, .. } => {
                 let ty = module.type_of(table, symbol)?;
                 let is_array = symbol.size / 2 >= ty.size && flexible_array(ty).is_none();
-                Some((ty, Placement { first: 0, is_array, is_declared: true }))
+                Some((ty, Placement { is_declared: true, ..Placement::inferred(0, is_array) }))
             }
             _ => None,
         }
     }
 
-    /// What a container keeps before its element, if the address is in that.
+    /// What a container keeps beside its elements, if the address is in that.
     fn header(&self) -> Option<&'static str> {
         let Holder::Allocated { object, .. } = self.holder else { return None };
+        if self.is_control_byte() {
+            return Some("[control bytes]");
+        }
         object.header.filter(|_| {
             self.contents()
                 .zip(self.small_offset())
                 .is_some_and(|((_, it), offset)| offset < it.first)
+        })
+    }
+
+    /// A table has a power of two of buckets, as many control bytes, and a few more of those.
+    #[inline]
+    fn is_control_byte(&self) -> bool {
+        let Holder::Allocated { object, block, .. } = self.holder else { return false };
+        let table = object.contents.as_ref().filter(|(_, it)| it.has_control_bytes);
+        table.is_some_and(|(ty, _)| {
+            let buckets = 1 << (block.size / ty.size.saturating_add(1)).max(1).ilog2();
+            self.offset().is_some_and(|offset| offset >= ty.size.saturating_mul(buckets))
         })
     }
 

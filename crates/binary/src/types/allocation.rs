@@ -180,6 +180,7 @@ impl Request {
             ["alloc", "raw_vec" | "vec", ..] => "Vec",
             ["alloc", "collections", "vec_deque", ..] => "VecDeque",
             ["alloc", "boxed", ..] => "Box",
+            ["hashbrown", "raw", ..] => "HashMap",
             _ => return None,
         };
         let block = catalog.node(type_argument(function, "T")?)?;
@@ -189,6 +190,7 @@ impl Request {
         // The copies of `RawVec`'s code for elements of one size are merged under any one name.
         self.is_provisional = path[1] == "raw_vec";
         self.container = Some(match block.name.split_once("Inner<") {
+            _ if container == "HashMap" => hash_table(&block.name),
             Some((counted @ ("Arc" | "Rc"), rest)) => format!("{counted}<{rest}"),
             _ => format!("{container}<{}>", block.name),
         });
@@ -206,6 +208,15 @@ impl Request {
             first_element,
             variable,
         })
+    }
+}
+
+/// A set is a map to `()`, and both keep pairs.
+fn hash_table(pair: &str) -> String {
+    let arguments = pair.strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or(pair);
+    match arguments.strip_suffix(", ()") {
+        Some(key) => format!("HashSet<{key}>"),
+        None => format!("HashMap<{arguments}>"),
     }
 }
 

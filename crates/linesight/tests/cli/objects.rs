@@ -81,7 +81,11 @@ fn cpp_gets_its_objects_and_fields() {
 
 #[test]
 fn rust_gets_its_objects_and_fields() {
-    check_marks(&compiled("market.rs", ""), "market.rs");
+    let sandbox = compiled("market.rs", "");
+    check_marks(&sandbox, "market.rs");
+    // A search for a missing key reads hardly anything else.
+    let table = rows(&sandbox, "--sort object,field --where object=*HashMap<u64,?u64>*");
+    assert_eq!(table[0]["field"], "[control bytes]", "{table:#?}");
 }
 
 /// lld puts constants below the code, and lets segments share pages of the file.

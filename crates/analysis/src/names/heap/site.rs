@@ -25,7 +25,7 @@ const RUNTIMES: [&str; 12] = [
 const NAMESPACES: [&str; 7] =
     ["std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", "__rust", "__rdl_"];
 /// What allocators are called, whatever they return.
-const ALLOCATORS: [&str; 5] = ["malloc", "calloc", "realloc", "memalign", "operator new"];
+const ALLOCATORS: [&str; 6] = ["malloc", "calloc", "zalloc", "realloc", "memalign", "operator new"];
 
 /// The calls that led to an allocation, innermost first.
 pub struct Calls<'a>(Vec<Code<'a>>);

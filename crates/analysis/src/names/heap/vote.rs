@@ -89,21 +89,27 @@ impl Election<'_> {
         {
             let is_array = SEQUENCES.iter().any(|start| container.starts_with(start))
                 || (largest - first_element) / 2 >= element.size;
-            return Some((
-                element.clone(),
-                Placement { first: *first_element, is_array, is_declared: true },
-            ));
+            let has_control_bytes = container.starts_with("Hash");
+            let placement =
+                Placement { first: *first_element, is_array, is_declared: true, has_control_bytes };
+            return Some((element.clone(), placement));
         }
 
         let (records, scalars): (Vec<_>, Vec<_>) =
             self.votes().partition(|it| it.access.ty.is_record());
-        let used = most_used(&records).into_iter().take(CANDIDATES).map(|(ty, _)| (ty, 0, false));
+        // Blocks that are too small for a type show that the site serves several.
+        let is_alone = |ty: &Type| {
+            let smaller = self.sizes.iter().filter(|&&size| size < ty.size).count() as u64;
+            smaller * MAJORITY <= self.sizes.len() as u64 - smaller
+        };
+        let used = most_used(&records).into_iter().take(CANDIDATES);
+        let used = used.filter(|(ty, _)| is_alone(ty)).map(|(ty, _)| (ty, 0, false));
         let allocated = allocation.map(|it| (&it.element, it.first_element, true));
         let candidates = used.chain(allocated).filter(|(ty, first, _)| fits(ty, *first));
         let elected = candidates.filter_map(|(ty, first, is_allocated)| {
             let is_array = self.is_array(ty, first, &records, &scalars);
-            let placement = Placement { first, is_array, is_declared: false };
             let (mut support, mut dissent, mut beyond) = (0, 0, 0);
+            let placement = Placement::inferred(first, is_array);
             for Vote { access, offset, weight } in &records {
                 match placement.element(ty, *offset) {
                     Some(element) if element.agrees_with(access) => support += weight,
@@ -142,7 +148,7 @@ impl Election<'_> {
         if flexible_array(ty).is_some() || lengths().all(|length| length / 2 < ty.size) {
             return false;
         }
-        let array = Placement { first, is_array: true, is_declared: false };
+        let array = Placement::inferred(first, true);
         let later = |vote: &Vote| array.element(ty, vote.offset).filter(|it| it.index > Some(0));
         let is_indexed =
             records.iter().any(|vote| later(vote).is_some_and(|it| it.agrees_with(&vote.access)));
@@ -168,7 +174,7 @@ fn array_of_scalars(votes: &[Vote], size: u64) -> Option<Contents> {
     let types = most_used(votes);
     let (&(ty, support), others) = types.split_first()?;
     let dissent: u64 = others.iter().map(|(_, weight)| weight).sum();
-    let placement = Placement { first: 0, is_array: true, is_declared: false };
+    let placement = Placement::inferred(0, true);
     (support >= MAJORITY * dissent && size.checked_div(ty.size)? >= SHORTEST_ARRAY)
         .then(|| (ty.clone(), placement))
 }
