@@ -114,7 +114,8 @@ pub(super) struct Label {
 impl Label {
     fn of(place: &Place) -> Option<Self> {
         let member = place.member();
-        if member.is_named() {
+        // The names inside a `pthread_mutex_t` are the C library's business.
+        if member.is_named() && !member.field.as_ref()?.starts_with("__") {
             let name = member.field?;
             if member.ty.is_none_or(|ty| !ty.is_record()) {
                 return (name != "[]").then_some(Self { name, offset: None });

@@ -84,7 +84,8 @@ fn rust_gets_its_objects_and_fields() {
     let sandbox = compiled("market.rs", "");
     check_marks(&sandbox, "market.rs");
     // A search for a missing key reads hardly anything else.
-    let table = rows(&sandbox, "--sort object,field --where object=*HashMap<u64,?u64>*");
+    let table = rows(&sandbox, "--sort object,field --where function=on_table --where region=heap");
+    assert!(fits("*HashMap<u64, u64> (market.rs:*)", table[0]["object"].as_str().unwrap()));
     assert_eq!(table[0]["field"], "[control bytes]", "{table:#?}");
 }
 

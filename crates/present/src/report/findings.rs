@@ -167,8 +167,15 @@ pub(crate) fn write_margins(
 
 /// The accesses, the evidence and the change.
 pub(crate) fn write_details(out: &mut impl Write, finding: &Finding) -> io::Result<()> {
-    let shown = &finding.sites[..finding.sites.len().min(SITES)];
-    for line in sites(shown).lines(WIDTH - INDENT.len() - 2).skip(1) {
+    let mut shown = finding.sites[..finding.sites.len().min(SITES)].to_vec();
+    let room = WIDTH - INDENT.len() - 2;
+    // A line of source says more than its function, so that goes before anything is cut.
+    if shown.iter().all(|site| site.source.is_some())
+        && sites(&shown).lines(usize::MAX).any(|line| line.width() > room)
+    {
+        shown.iter_mut().for_each(|site| site.function = None);
+    }
+    for line in sites(&shown).lines(room).skip(1) {
         writeln!(out, "{INDENT}  {line}")?;
     }
     let paragraphs = [evidence(finding), finding.advice.clone()];
