@@ -19,6 +19,8 @@ struct Name<'a> {
 impl<'a> Name<'a> {
     fn new(whole: &'a str) -> Self {
         let located = whole.strip_suffix(')').and_then(|name| name.rsplit_once(" ("));
+        // A library's variable has no position that could move.
+        let located = located.filter(|(_, place)| !place.contains(".so") || place.contains("+0x"));
         let Some((what, place)) = located else {
             return Self { whole, variable: None, contents: whole, file: None, position: "" };
         };

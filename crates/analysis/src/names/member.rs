@@ -155,7 +155,7 @@ impl<'a> Place<'a> {
             Some(element) if record.is_none() => {
                 let index = self.short_index(&element).map(|index| index.to_string());
                 let field = element.index.map(|_| format!("[{}]", index.unwrap_or_default()));
-                Member::of(field, element.ty, element.offset)
+                Member { ty: Some(element.ty.clone()), offset: Some(element.offset), field }
             }
             _ => {
                 if let Some(header) = self.header() {

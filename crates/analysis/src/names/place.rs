@@ -133,6 +133,10 @@ impl<'a> Place<'a> {
             Holder::Allocated { object, .. } => {
                 self.file().map_or(&*object.name, |file| &file.path).into()
             }
+            // A library's `lock` must not be taken for the user's own.
+            Holder::Variable { module, symbol, .. } if module.name().contains(".so") => {
+                format!("{} ({})", demangle(symbol.name), module.name())
+            }
             Holder::Variable { symbol, .. } => demangle(symbol.name),
             Holder::Stack { stack, .. } => stack.name.clone(),
             Holder::Constants { module, .. } => format!("[static data of {}]", module.name()),
@@ -151,7 +155,7 @@ impl<'a> Place<'a> {
     pub fn variable(&self) -> Option<String> {
         match self.holder {
             Holder::Allocated { object, .. } => object.variable.clone(),
-            Holder::Variable { .. } => Some(self.object()),
+            Holder::Variable { symbol, .. } => Some(demangle(symbol.name)),
             _ => None,
         }
     }

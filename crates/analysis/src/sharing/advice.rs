@@ -15,8 +15,9 @@ use crate::Profile;
 use crate::names::{Element, Place, REFERENCE_COUNTS};
 use crate::timeline::Region;
 
-/// How many places in a line the advice names.
+/// How many places in a line the advice names, unless more threads have one, and at most.
 const NAMED: usize = 3;
+const MOST_NAMED: usize = 8;
 /// Parts of the names of the functions that take locks.
 const LOCKS: [&str; 7] =
     ["mutex", "Mutex", "rwlock", "RwLock", "spin_lock", "spin_unlock", "lll_lock"];
@@ -78,7 +79,13 @@ fn parties<'a>(touches: &'a [Touch], profile: &'a Profile) -> Vec<Party<'a>> {
     // The second is another thread's if there is one, so that the conflict is among those named.
     let rival = ranked.iter().position(|it| it.2.actor() != ranked[0].2.actor());
     rival.into_iter().for_each(|rival| ranked[1..=rival].rotate_right(1));
-    ranked.truncate(NAMED);
+    let (busiest, mut actors, mut rank) = (ranked[0].0, BTreeSet::new(), 0);
+    ranked.retain(|&(count, _, touch)| {
+        rank += 1;
+        let is_new = actors.insert(touch.actor());
+        rank <= NAMED || is_new && count * 10 >= busiest
+    });
+    ranked.truncate(MOST_NAMED);
     ranked.sort_by_key(|(.., touch)| touch.position);
     ranked
         .into_iter()

@@ -72,10 +72,8 @@ pub fn sites(sites: &[Site]) -> Grid {
     let mut columns: Vec<(Column, Cell)> = vec![
         (Column::number("offset"), |site| site.offset.map(|offset| format!("+{offset}"))),
         (Column::text("field"), |site| site.field.clone()),
-        (Column::text("access"), |site| {
-            let verb = if site.writes { "written" } else { "read" };
-            Some(site.thread.as_ref().map_or(verb.into(), |thread| format!("{verb} by {thread}")))
-        }),
+        (Column::text("access"), |site| Some(if site.writes { "written" } else { "read" }.into())),
+        (Column::text("thread"), |site| site.thread.as_ref().map(|thread| format!("by {thread}"))),
         (Column::text("source"), |site| site.source.as_ref().map(ToString::to_string)),
         (Column::text("function"), |site| site.function.clone()),
         (Column::number("samples"), |site| {
