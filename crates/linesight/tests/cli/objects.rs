@@ -75,6 +75,20 @@ fn c_gets_its_objects_and_fields() {
 }
 
 #[test]
+fn a_scalar_has_no_field_and_a_librarys_variable_has_its_library() {
+    let sandbox = Sandbox::new();
+    let library = "long turns; void turn(void) { __atomic_add_fetch(&turns, 1, 0); }";
+    let program = "void turn(void); int main(void) { for (int i = 0; i < 1 << 24; i++) turn(); }";
+    fs::write(sandbox.path("libturn.c"), library).unwrap();
+    fs::write(sandbox.path("main.c"), program).unwrap();
+    sandbox.command("cc").args("-O2 -g -shared -fPIC libturn.c -o libturn.so".split(' ')).succeed();
+    sandbox.compile(&sandbox.path("main.c"), "-L. -lturn -Wl,-rpath,$ORIGIN");
+    record(&sandbox, "-- ./main");
+    let rows = rows(&sandbox, "--sort object,field --where object=turns");
+    assert_eq!(columns(&rows.into(), "object field"), json!([["turns (libturn.so)", null]]));
+}
+
+#[test]
 fn cpp_gets_its_objects_and_fields() {
     check_marks(&compiled("book.cpp", ""), "book.cpp");
 }
