@@ -97,10 +97,11 @@ fn cpp_gets_its_objects_and_fields() {
 fn rust_gets_its_objects_and_fields() {
     let sandbox = compiled("market.rs", "");
     check_marks(&sandbox, "market.rs");
-    // A search for a missing key reads hardly anything else.
-    let table = rows(&sandbox, "--sort object,field --where function=on_table --where region=heap");
-    assert!(fits("*HashMap<u64, u64> (market.rs:*)", table[0]["object"].as_str().unwrap()));
-    assert_eq!(table[0]["field"], "[control bytes]", "{table:#?}");
+    // A search reads control bytes and keys, and never the values, which are field `1`.
+    let table = rows(&sandbox, "--sort field --where object=HashMap<u64,?u64> --where op=load");
+    let mut fields = Vec::from_iter(table.iter().take(2).map(|row| row["field"].as_str().unwrap()));
+    fields.sort_unstable();
+    assert_eq!(fields, ["0", "[control bytes]"], "{table:#?}");
 }
 
 /// lld puts constants below the code, and lets segments share pages of the file.
