@@ -153,7 +153,8 @@ impl Scene<'_> {
         let fields = distinct(places().filter_map(field));
         let indices = distinct(places().filter_map(|place| place.element()?.index));
         // Bytes, and the words of a pool, stand for records whose type is unknown.
-        let is_raw = |it: Element| !it.ty.is_record() && (it.ty.size == 1 || self.is_pool);
+        let are_words = self.is_pool && !self.is_dealt_out;
+        let is_raw = |it: Element| !it.ty.is_record() && (it.ty.size == 1 || are_words);
         let array = match &fields[..] {
             _ if place.element().is_some_and(is_raw) => None,
             _ if indices.len() > 1 => {
