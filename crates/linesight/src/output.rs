@@ -1,9 +1,10 @@
 //! Standard output for results, and standard error for everything else.
 
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufWriter, Read, StdoutLock, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -103,8 +104,11 @@ pub fn save(
         anyhow::Ok(out.flush()?)
     };
     let save = || {
-        if path == "-" {
-            return fill(&io::stdout().as_fd().try_clone_to_owned()?.into());
+        // A name such as /dev/stdout must not replace the file that the shell is appending to.
+        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let inode = |file: io::Result<Metadata>| file.ok().map(|file| (file.dev(), file.ino()));
+        if path == "-" || inode(path.metadata()) == inode(stdout.metadata()) {
+            return fill(&stdout);
         }
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return fill(&File::options().write(true).open(path)?);

@@ -45,7 +45,8 @@ pub fn identity(high: u64, low: u64) -> Identity {
 #[inline]
 pub fn extended(sequence: Identity, next: Identity) -> Identity {
     const ODD: u128 = 0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645;
-    let mixed = (sequence ^ next).wrapping_add(1).wrapping_mul(ODD);
+    // `next` may itself be `sequence`, and must not cancel it.
+    let mixed = (sequence.wrapping_add(ODD).wrapping_mul(ODD) ^ next).wrapping_mul(ODD);
     mixed ^ mixed >> 64
 }
 

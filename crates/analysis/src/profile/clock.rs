@@ -1,5 +1,7 @@
 //! When a recording's samples were taken.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use super::{Fold, Located, Profile};
 
 /// The times of the first and last samples.
@@ -37,11 +39,23 @@ impl Fold<'_> for Span {
 }
 
 /// The scale of the `time` key, in nanoseconds.
-#[derive(Clone, Copy, Debug)]
 pub struct Clock {
     pub start: u64,
     /// The power of ten that cuts the recording into 10 to 100 steps.
-    pub step: u64,
+    step: AtomicU64,
+}
+
+impl Clock {
+    #[inline]
+    pub fn step(&self) -> u64 {
+        self.step.load(Ordering::Relaxed)
+    }
+
+    /// Recordings whose rows add up all take the longest one's step.
+    pub fn agree(profiles: &[Profile]) {
+        let longest = profiles.iter().map(|profile| profile.clock().step()).max().unwrap_or(1);
+        profiles.iter().for_each(|profile| profile.clock().step.store(longest, Ordering::Relaxed));
+    }
 }
 
 impl Profile {
@@ -51,7 +65,7 @@ impl Profile {
         self.clock.get_or_init(|| {
             let span = self.fold(Span::default);
             let tenth = span.duration().unwrap_or(0) / 10;
-            Clock { start: span.first, step: 10u64.pow(tenth.max(1).ilog10()) }
+            Clock { start: span.first, step: 10u64.pow(tenth.max(1).ilog10()).into() }
         })
     }
 }

@@ -15,8 +15,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::time::SystemTime;
 
-use clock::Clock;
-pub use clock::Span;
+pub use clock::{Clock, Span};
 pub use fold::{Fold, Selected};
 use linesight_binary::{Finder, Search};
 use linesight_perfdata::Recording;

@@ -107,7 +107,7 @@ impl Key {
         match self {
             Self::Cacheline => machine.line_size,
             Self::Page => at.page_size().unwrap_or(machine.page_size),
-            Self::Time => at.profile.clock().step,
+            Self::Time => at.profile.clock().step(),
             _ => 1,
         }
     }

@@ -71,6 +71,11 @@ impl Condition {
         self.key
     }
 
+    /// Whether it names a value to keep, rather than one to leave out.
+    pub fn is_wanted(&self) -> bool {
+        !self.negated
+    }
+
     fn holds(&self, at: &Located) -> bool {
         let value = self.key.value(at);
         self.negated
@@ -100,7 +105,7 @@ fn means(text: &str, key: Key, value: &Value, step: u64) -> bool {
         }
         Value::Level(level) => WildMatch::new_case_insensitive(text).matches(&level.to_string()),
         Value::Name(name) if matches!(key, Key::Op | Key::Snoop | Key::Tlb | Key::Region) => {
-            is_any(&[name])
+            WildMatch::new_case_insensitive(text).matches(name)
         }
         Value::Name(name) if key == Key::Object => object_parts(name).any(|part| names(text, part)),
         Value::Name(name) if key == Key::Type => {
@@ -228,6 +233,7 @@ mod tests {
     fn labels_ignore_case_and_unknown_is_not_none() {
         assert!(means("ram", Key::Level, &Value::Level(Level::RAM), 1));
         assert!(means("HITM", Key::Snoop, &Value::name("hitm"), 1));
+        assert!(means("hit*", Key::Snoop, &Value::name("hitm"), 1));
         assert!(means("unknown", Key::Snoop, &Value::Unknown, 1));
         assert!(!means("none", Key::Snoop, &Value::Unknown, 1));
     }

@@ -17,7 +17,7 @@ pub use overview::Overview;
 pub use perf::{EventOverheads, Figure, OverheadRow, Overheads, Statistics};
 pub use summary::Summary;
 
-use crate::profile::{Fold, Selected};
+use crate::profile::{Clock, Fold, Selected};
 use crate::query::{Condition, Groups, Tally};
 use crate::sharing::Candidates;
 use crate::{Cost, Error, Finding, Key, Measure, Profile, Query, Table, Value};
@@ -57,6 +57,11 @@ struct Pass<'a, F> {
 impl Report {
     /// Answers `query` over `profiles`, whose rows add up by name.
     pub fn new(profiles: &[Profile], query: &Query) -> Result<Self, Error> {
+        let mut keys =
+            query.sort.iter().copied().chain(query.conditions.iter().map(Condition::key));
+        if keys.any(|key| key == Key::Time) {
+            Clock::agree(profiles);
+        }
         let mut report = if query.sort.is_empty() {
             let passes = passes(profiles, query, summary::start);
             let mut report = Self::of(&passes, summary::by_data(&passes, &[Key::Object]), query)?;

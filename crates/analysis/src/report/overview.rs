@@ -51,6 +51,11 @@ impl Overview {
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.command.take_if(|command| Some(&*command) != other.command.as_ref());
         self.cpu.take_if(|cpu| Some(&*cpu) != other.cpu.as_ref());
+        let (ours, theirs) = (&mut self.sampling, other.sampling);
+        ours.latency_threshold.take_if(|cycles| Some(*cycles) != theirs.latency_threshold);
+        ours.frequency.take_if(|hertz| Some(*hertz) != theirs.frequency);
+        ours.period.take_if(|events| Some(*events) != theirs.period);
+        ours.has_accesses |= theirs.has_accesses;
         self.counts.merge(other.counts);
         self.lost = self.lost.saturating_add(other.lost);
         self.duration = self.duration.max(other.duration);

@@ -1,8 +1,7 @@
 //! `linesight export`
 
-use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::ensure;
@@ -48,12 +47,7 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let format = args.format.unwrap_or(match args.output.extension().and_then(OsStr::to_str) {
-        Some("parquet") => Format::Parquet,
-        Some("pprof" | "pb" | "gz") => Format::Pprof,
-        Some("folded") => Format::Folded,
-        _ => Format::Csv,
-    });
+    let format = args.format.map_or_else(|| format_of(&args.output), Ok)?;
     let is_binary = matches!(format, Format::Parquet | Format::Pprof);
     let is_stdout = args.output.as_os_str() == "-";
     let on_terminal = is_stdout && io::stdout().is_terminal();
@@ -66,23 +60,41 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let (profiles, conditions) = (args.input.open()?, args.conditions.to_vec());
     let samples = Samples::new(&profiles, &Keys::distinct(&args.with), &conditions);
-    let mut warnings = None;
-    let mut report = |keys: &[Key]| {
-        let query = Query { sort: keys.to_vec(), conditions: conditions.clone(), top: 0 };
-        Report::new(&profiles, &query).inspect(|report| warnings = Some(report.warnings.clone()))
+    let keys = match format {
+        Format::Pprof => export::PPROF_KEYS,
+        Format::Folded => export::FOLDED_KEYS,
+        // These need a report only for its warnings.
+        Format::Csv | Format::Parquet => &[Key::Op],
     };
-    let mut save = || {
+    let query = Query { sort: keys.to_vec(), conditions: conditions.clone(), top: 0 };
+    let report = progress::during("Analysing", &profiles, || Report::new(&profiles, &query))?;
+    let save = || {
         output::save(&args.output, |out| {
             Ok(match format {
                 Format::Csv => samples.write_csv(out),
                 Format::Parquet => samples.write_parquet(out),
-                Format::Pprof => export::write_pprof(out, &report(export::PPROF_KEYS)?),
-                Format::Folded => export::write_folded(out, &report(export::FOLDED_KEYS)?),
+                Format::Pprof => export::write_pprof(out, &report),
+                Format::Folded => export::write_folded(out, &report),
             }?)
         })
     };
     // Standard output may reach the terminal through a pager, and progress would garble it.
     if is_stdout { save() } else { progress::during("Exporting", &profiles, save) }?;
-    output::warn(&warnings.unwrap_or_else(|| Profile::warnings(&profiles)));
+    let mut later = Profile::warnings(&profiles);
+    later.retain(|warning| !report.warnings.contains(warning));
+    output::warn(&[report.warnings, later].concat());
     Ok(ExitCode::SUCCESS)
+}
+
+fn format_of(output: &Path) -> anyhow::Result<Format> {
+    let name = output.to_string_lossy().to_lowercase();
+    Ok(match name.rsplit('.').collect::<Vec<_>>()[..] {
+        ["parquet", ..] => Format::Parquet,
+        ["pprof" | "pb", ..] | ["gz", "pprof" | "pb", ..] => Format::Pprof,
+        ["folded", ..] => Format::Folded,
+        ["gz", ..] => {
+            anyhow::bail!("only pprof is compressed; pass --format pprof, or pipe to gzip")
+        }
+        _ => Format::Csv,
+    })
 }

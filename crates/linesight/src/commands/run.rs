@@ -23,6 +23,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Some(Recorded { path, code }) = record::record(args.record, args.view.format())? else {
         return Ok(ExitCode::SUCCESS);
     };
-    args.view.show(&[Symbols::default().open(&path)?])?;
-    Ok(code)
+    match args.view.show(&[Symbols::default().open(&path)?]) {
+        Err(error) if !crate::is_closed_pipe(&error) => Err(error),
+        _ => Ok(code),
+    }
 }

@@ -71,6 +71,16 @@ fn a_recording_is_never_overwritten_and_a_failure_keeps_the_earlier_export() {
     assert_eq!(fs::read_to_string(sandbox.path("out.csv")).unwrap(), "earlier");
 }
 
+#[test]
+fn standard_output_by_name_is_appended_to_and_an_empty_export_says_why() {
+    let sandbox = two_recordings();
+    fs::write(sandbox.path("log"), "keep\n").unwrap();
+    let log = fs::File::options().append(true).open(sandbox.path("log")).unwrap();
+    let export = sandbox.linesight("export -o /dev/stdout --where level=L9").stdout(log).succeed();
+    assert!(fs::read_to_string(sandbox.path("log")).unwrap().starts_with("keep\ntime,pid"));
+    assert!(export.stderr.contains("no sample is left"), "{}", export.stderr);
+}
+
 /// Runs the manual's queries in `engine`, whose view is the manual's block number `view`.
 fn check_fleet_queries(python: &str, engine: &str, view: usize) {
     let sandbox = two_recordings();

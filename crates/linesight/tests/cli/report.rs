@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use linesight_perfdata::SampleFields;
+use linesight_perfdata::{Mmap, Record, SampleFields};
 use serde_json::{Value, json};
 
 use crate::built::*;
@@ -190,6 +190,40 @@ fn output_is_the_same_at_any_thread_count() {
         };
         assert_eq!(report("1"), report("5"));
     }
+}
+
+#[test]
+fn no_key_hides_another() {
+    let sandbox = Sandbox::new();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    let code = Mmap { pid: 1, start: 0x1000, len: 0x1000, executable: true, ..Mmap::default() };
+    built.record(Record::Mmap(Mmap { path: b"/a", ..code }));
+    built.record(Record::Mmap(Mmap { start: 0x2000, path: b"/b", ..code }));
+    for ip in [0x1010, 0x2010, 0x2010] {
+        built.sample(SampleFields { ip, ..access(1, 8, L1_LOAD, 5) });
+    }
+    built.finish();
+    for keys in ["dso,stack", "stack,dso", "instruction,stack", "function,dso", "dso,instruction"] {
+        assert_eq!(
+            rows(&sandbox, &format!("--sort {keys}"), "samples"),
+            json!([[2], [1]]),
+            "{keys}"
+        );
+    }
+}
+
+#[test]
+fn recordings_of_different_lengths_share_one_time_step() {
+    let sandbox = Sandbox::new();
+    for (file, length) in [("long.data", 5_000_000_000), ("short.data", 5_000_000)] {
+        let mut built = Built::pebs(&sandbox.path(file));
+        for time in [1, 1 + length] {
+            built.sample(SampleFields { time, ..access(1, 8, L1_LOAD, 5) });
+        }
+        built.finish();
+    }
+    let steps = rows(&sandbox, "--sort time -i short.data -i long.data", "time samples");
+    assert_eq!(steps, json!([[0.0, 3], [5.0, 1]]));
 }
 
 #[test]

@@ -147,6 +147,10 @@ impl Browser {
             _ if typed.trim().is_empty() => return Ok(()),
             Question::Filter => {
                 let (condition, mut query) = (typed.parse::<Condition>()?, here().1);
+                // Wanted values of one key are alternatives, so the new one replaces the others.
+                if condition.is_wanted() {
+                    query.conditions.retain(|old| !old.is_wanted() || old.key() != condition.key());
+                }
                 query.conditions.push(condition);
                 (typed.into(), query)
             }

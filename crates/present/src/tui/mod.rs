@@ -5,7 +5,7 @@ mod draw;
 mod page;
 
 use std::io;
-use std::sync::mpsc;
+use std::sync::{OnceLock, Weak, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -20,8 +20,8 @@ use signal_hook::low_level::emulate_default_handler;
 /// How long a finished query may go unnoticed.
 const TICK: Duration = Duration::from_millis(40);
 
-/// A query, with where its answer goes. The page that asked may be gone by then.
-type Request = (Query, mpsc::Sender<page::Answer>);
+/// A query, with where its answer goes for as long as the page that asked is open.
+type Request = (Query, Weak<OnceLock<page::Answer>>);
 
 /// Browses `profiles` from the report of `query` until the user quits or a signal ends it.
 pub fn browse(profiles: &[Profile], query: Query) -> io::Result<()> {
@@ -36,21 +36,27 @@ pub fn browse(profiles: &[Profile], query: Query) -> io::Result<()> {
     let (requests, queue) = mpsc::channel::<Request>();
     thread::scope(|scope| {
         // Keys are handled while a query runs.
-        scope.spawn(move || {
+        let worker = scope.spawn(move || {
             for (query, answer) in queue {
-                let _ = answer.send(Report::new(profiles, &query));
+                if let Some(answer) = answer.upgrade() {
+                    answer.get_or_init(|| Report::new(profiles, &query));
+                }
             }
         });
         // This also restores the terminal on a panic.
         let mut terminal = ratatui::try_init()?;
-        let outcome = run(&mut terminal, Browser::new(query, requests));
+        let outcome = run(&mut terminal, Browser::new(query, requests), || worker.is_finished());
         ratatui::try_restore().and(outcome)
     })
 }
 
-fn run(terminal: &mut DefaultTerminal, mut browser: Browser) -> io::Result<()> {
+fn run(
+    terminal: &mut DefaultTerminal,
+    mut browser: Browser,
+    has_panicked: impl Fn() -> bool,
+) -> io::Result<()> {
     let mut is_stale = true;
-    while !browser.is_done {
+    while !browser.is_done && !has_panicked() {
         if browser.page_mut().receive() || is_stale {
             terminal.draw(|frame| draw::screen(frame, &mut browser))?;
         }

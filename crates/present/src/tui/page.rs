@@ -1,6 +1,6 @@
 //! One query, its rows, and the user's place among them.
 
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock, mpsc};
 
 use linesight_analysis::{Condition, Error, Finding, Key, Query, Report, Row};
 
@@ -34,15 +34,15 @@ pub struct Page {
     pub cursor: usize,
     /// The indices of those items: findings first, then rows.
     shown: Vec<usize>,
-    pending: mpsc::Receiver<Answer>,
+    pending: Arc<OnceLock<Answer>>,
 }
 
 impl Page {
     pub fn open(title: String, query: Query, requests: &mpsc::Sender<Request>) -> Self {
         let query = Query { top: MOST_ROWS, ..query };
-        let (sender, pending) = mpsc::channel();
+        let pending = Arc::default();
         // The worker ends only by a panic, which ends the browser too.
-        let _ = requests.send((query.clone(), sender));
+        let _ = requests.send((query.clone(), Arc::downgrade(&pending)));
         Self {
             title,
             query,
@@ -56,7 +56,9 @@ impl Page {
 
     /// Takes the answer if it has come, and says whether it did.
     pub fn receive(&mut self) -> bool {
-        let Ok(answer) = self.pending.try_recv() else { return false };
+        let Some(answer) = Arc::get_mut(&mut self.pending).and_then(OnceLock::take) else {
+            return false;
+        };
         self.answer = Some(answer);
         self.find(String::new());
         true
