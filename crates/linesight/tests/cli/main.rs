@@ -14,6 +14,7 @@ mod objects;
 mod perf_spellings;
 mod record;
 mod recordings;
+mod released;
 mod report;
 mod sharing;
 mod signal;
