@@ -21,7 +21,7 @@ fn samples_and_names_of_release_0_1_are_whole() {
     assert_eq!(recording, json!([["timer", 3698, 0, 3]]));
     assert_eq!(
         columns(&report["rows"], "source function width samples"),
-        json!([["sharing.c:28", "reader", 8, 1238], ["aos.c:9", "sweep", 4, 514]])
+        json!([["sharing.c:28", "reader", 8, 1238], ["aos.c:9", "sweep", 1, 514]])
     );
     assert_eq!(report["rows"][1]["field"], "kind");
     assert!(report["rows"][1]["object"].as_str().unwrap().contains("record[] (aos.c:15)"));

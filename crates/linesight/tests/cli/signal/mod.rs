@@ -51,5 +51,7 @@ fn rows(sandbox: &Sandbox, keys: &str) -> Vec<Value> {
 
 /// Whether `WORK(name)` was sampled, with its variable.
 fn has_work(rows: &[Value], name: &str) -> bool {
-    rows.iter().any(|row| row["function"] == name && row["object"] == format!("{name}_data"))
+    // A library's variable is followed by the library's name.
+    let variable = |row: &Value| row["object"].as_str()?.split(' ').next().map(String::from);
+    rows.iter().any(|row| row["function"] == name && variable(row) == Some(format!("{name}_data")))
 }
