@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(recording) = Recording::from_reader(bytes) else { return };
     let mut samples = 0;
     for chunk in recording.chunks() {
-        let (callchains, mut counters) = (recording.callchains(chunk), recording.counters(chunk));
+        let callchains = recording.callchains(chunk);
         for it in recording.samples(chunk) {
             samples += 1;
             assert!(it.event() < recording.events().len());
@@ -25,7 +25,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             black_box((it.weight(), it.data_src(), it.physical_address(), it.data_page_size()));
             black_box((it.raw(), it.user_registers(), it.interrupt_registers(), it.user_stack()));
             black_box(it.callchain().chain(callchains.deferred_part(&it)).max());
-            black_box(counters.advance(&it).count());
         }
     }
     assert_eq!(samples, recording.sample_count());

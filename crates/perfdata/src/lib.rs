@@ -47,11 +47,11 @@ pub use features::{
     BuildIdEntry, Cache, Cpus, Features, HybridPmu, MemoryNode, MemoryTopology, NumaNode, PmuCaps,
     cpu_list,
 };
-pub use read::{Callchains, Chunk, Counters, Recording};
+pub use read::{Callchains, Chunk, Recording};
 pub use record::{
     Auxtrace, AuxtraceInfo, Comm, CpuMode, Inode, Ksymbol, Mmap, Record, RecordHeader, Switch,
     Task, TimeConv, Timed, kind,
 };
-pub use sample::{Branch, CONTEXT_MAX, Layout, Registers, Sample, SampleFields, Weight};
+pub use sample::{CONTEXT_MAX, Layout, Registers, Sample, SampleFields, Weight};
 pub use warning::{Position, Warning};
 pub use write::{Compression, Writer, append};

@@ -1,7 +1,6 @@
 //! Reads recordings: `open` maps them, `index` finds their records, and [`Recording`] serves them.
 
 mod callchains;
-mod counters;
 mod damage;
 mod decompress;
 mod description;
@@ -15,7 +14,6 @@ mod walk;
 use std::ops::Range;
 
 pub use callchains::Callchains;
-pub use counters::Counters;
 
 use crate::event::Layouts;
 use crate::{Addition, Event, Features, Record, RecordHeader, Sample, Timed, Warning, kind};
@@ -50,7 +48,6 @@ pub struct Recording {
     additions: Vec<Box<[Location]>>,
     has_deferred_callchains: bool,
     distant_callchains: callchains::Distant,
-    opening_totals: Vec<counters::Totals>,
 }
 
 impl Recording {

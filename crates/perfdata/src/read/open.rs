@@ -124,10 +124,8 @@ impl Recording {
             additions,
             has_deferred_callchains: found.has_deferred_callchains,
             distant_callchains: Default::default(),
-            opening_totals: Vec::new(),
         };
         recording.distant_callchains = recording.find_distant_callchains();
-        recording.opening_totals = recording.find_opening_totals();
         Ok(recording)
     }
 }

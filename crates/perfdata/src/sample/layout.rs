@@ -27,7 +27,7 @@ pub(super) const PAGES: [SampleType; 4] =
 const ABSENT: u32 = 1 << 20;
 const BRANCH_HW_INDEX: u64 = 1 << 17;
 const BRANCH_COUNTERS: u64 = 1 << 19;
-pub(super) const BRANCH_BYTES: usize = 24;
+const BRANCH_BYTES: usize = 24;
 
 impl SampleType {
     /// The room that these fields take, at one word each.

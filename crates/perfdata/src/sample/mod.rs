@@ -6,10 +6,9 @@ mod layout;
 pub use encode::SampleFields;
 pub use layout::Layout;
 
-use crate::bytes::{ByteOrder, slice};
+use crate::bytes::slice;
 use crate::record::misc;
-use crate::{AttrFlags, CpuMode, ReadFormat, SampleType, Words};
-use layout::BRANCH_BYTES;
+use crate::{AttrFlags, CpuMode, SampleType, Words};
 
 /// Entries of a call chain from this value up are not addresses but `PERF_CONTEXT_*` markers,
 /// which say whose frames follow.
@@ -55,19 +54,6 @@ impl Registers<'_> {
         let bit = 1_u64.checked_shl(number).filter(|bit| self.mask & bit != 0)?;
         self.values.get((self.mask & (bit - 1)).count_ones() as usize)
     }
-}
-
-/// A branch taken shortly before a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Branch {
-    /// The branch instruction.
-    pub from: u64,
-    /// Its target.
-    pub to: u64,
-    /// The CPU had guessed wrongly.
-    pub mispredicted: bool,
-    /// Cycles since the branch before; zero if not measured.
-    pub cycles: u16,
 }
 
 impl<'a> Sample<'a> {
@@ -165,12 +151,6 @@ impl<'a> Sample<'a> {
         self.word(self.costs, SampleType::DATA_SRC)
     }
 
-    /// Why a hardware transaction aborted.
-    #[inline]
-    pub fn transaction(&self) -> Option<u64> {
-        self.word(self.costs, SampleType::TRANSACTION)
-    }
-
     /// The physical address of the data.
     #[inline]
     pub fn physical_address(&self) -> Option<u64> {
@@ -221,21 +201,6 @@ impl<'a> Sample<'a> {
         slice(field, 4, self.layout.order.u32(field, 0)?.into())
     }
 
-    /// The last branches taken, newest first. Empty if absent.
-    pub fn branches(&self) -> impl Iterator<Item = Branch> + use<'a> {
-        let (order, skip) = (self.layout.order, self.layout.branch_header_len());
-        let entries = self.counted(SampleType::BRANCH_STACK, skip, BRANCH_BYTES);
-        entries.unwrap_or_default().chunks_exact(BRANCH_BYTES).filter_map(move |entry| {
-            let mut entry = order.cursor(entry);
-            let (from, to, flags) = (entry.u64()?, entry.u64()?, entry.u64()?);
-            let (mispredicted, cycles) = match order {
-                ByteOrder::Little => (flags & 1, flags >> 4),
-                ByteOrder::Big => (flags >> 63, flags >> 44),
-            };
-            Some(Branch { from, to, mispredicted: mispredicted != 0, cycles: cycles as u16 })
-        })
-    }
-
     /// The registers of user space. `None` also for a kernel thread.
     #[inline]
     pub fn user_registers(&self) -> Option<Registers<'a>> {
@@ -260,22 +225,6 @@ impl<'a> Sample<'a> {
     /// A snapshot of the hardware's trace buffer.
     pub fn aux(&self) -> Option<&'a [u8]> {
         self.counted(SampleType::AUX, 8, 1)
-    }
-
-    /// The id and running total of each counter read with the sample.
-    pub(crate) fn readings(&self) -> impl Iterator<Item = (u64, u64)> + use<'a> {
-        let layout = self.layout;
-        let (header_len, counter_len) = (layout.read_header_len(), layout.counter_len());
-        // A lone counter's value comes before the times, and a group's values after them.
-        let (counters, stride, id_offset) = if layout.is_group_read() {
-            (self.counted(SampleType::READ, header_len, counter_len), counter_len, 8)
-        } else {
-            (layout.varying(SampleType::READ, self), usize::MAX, header_len)
-        };
-        let counters = counters.filter(|_| layout.attr.read_format.contains(ReadFormat::ID));
-        counters.unwrap_or_default().chunks(stride).filter_map(move |counter| {
-            Some((layout.order.u64(counter, id_offset)?, layout.order.u64(counter, 0)?))
-        })
     }
 
     #[inline]

@@ -13,16 +13,12 @@ use crate::fixtures::*;
 fn exhaust(bytes: &[u8]) -> Option<Recording> {
     let recording = Recording::from_reader(bytes).ok()?;
     for chunk in recording.chunks() {
-        let (callchains, mut counters) = (recording.callchains(chunk), recording.counters(chunk));
+        let callchains = recording.callchains(chunk);
         assert_eq!(recording.samples(chunk).count() as u64, chunk.sample_count());
         for s in recording.samples(chunk) {
             assert!(s.event() < recording.events().len());
-            _ = (s.ip(), s.weight(), s.raw(), s.user_stack(), s.aux(), s.branches().count());
-            _ = (
-                s.user_registers(),
-                callchains.deferred_part(&s).count(),
-                counters.advance(&s).count(),
-            );
+            _ = (s.ip(), s.weight(), s.raw(), s.user_stack(), s.aux());
+            _ = (s.user_registers(), callchains.deferred_part(&s).count());
         }
     }
     assert!(recording.side_band().is_sorted_by_key(|timed| timed.time));

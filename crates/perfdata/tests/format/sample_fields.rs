@@ -1,6 +1,6 @@
 //! Each field of a sample, and the two that reach beyond their own record.
 
-use linesight_perfdata::{Branch, CpuMode, SampleType as S, Weight};
+use linesight_perfdata::{CpuMode, SampleType as S, Weight};
 
 use crate::built::*;
 use crate::fixtures::samples;
@@ -19,7 +19,6 @@ fn every_field_at_once() {
             ids: vec![1],
             ..Event::default()
         };
-        let mispredicted_after_9_cycles = if bytes.big { 1 << 63 | 9 << 44 } else { 1 | 9 << 4 };
         let recording = bytes
             .record(9, 1 | 1 << 14, |body| {
                 (body
@@ -32,7 +31,7 @@ fn every_field_at_once() {
                 .words(&[2, 11, 12])
                 .halves(&[4])
                 .raw(b"abcd")
-                .words(&[1, 0, 13, 14, mispredicted_after_9_cycles, 0])
+                .words(&[1, 0, 13, 14, 1, 0])
                 .words(&[2, 15, 16])
                 .words(&[16])
                 .raw(b"stack...unfilled")
@@ -49,7 +48,6 @@ fn every_field_at_once() {
         let head = [s.id(), s.ip(), s.time(), s.address(), s.stream_id(), s.period()];
         assert_eq!(head, [1, 2, 5, 6, 7, 9].map(Some));
         assert!(s.callchain().eq([11, 12]));
-        assert!(s.branches().eq([Branch { from: 13, to: 14, mispredicted: true, cycles: 9 }]));
         let registers = s.user_registers().unwrap();
         assert_eq!([0, 1, 3, 64].map(|n| registers.get(n)), [None, Some(15), Some(16), None]);
         assert!(s.interrupt_registers().unwrap().values.eq([22, 23]));
@@ -58,10 +56,9 @@ fn every_field_at_once() {
             [&b"abcd"[..], b"stack...", b"auxbytes"].map(Some)
         );
         assert_eq!(s.weight(), Some(Weight { latency: 17, instruction_latency: 18, third: 19 }));
-        assert_eq!([s.data_src(), s.transaction()], [20, 21].map(Some));
+        assert_eq!(s.data_src(), Some(20));
         let pages = [s.physical_address(), s.cgroup(), s.data_page_size(), s.code_page_size()];
         assert_eq!(pages, [24, 25, 26, 27].map(Some));
-        assert!(recording.counters(&recording.chunks()[0]).advance(&s).eq([(0, 10)]));
     }
 }
 
@@ -80,34 +77,11 @@ fn filler(bytes: Bytes) -> Bytes {
     (0..40).fold(bytes, |bytes, _| bytes.record(82, 0, |body| body.raw(&[0; 60_000])))
 }
 
-fn steps(bytes: &Bytes, events: &[Event]) -> Vec<Vec<(usize, u64)>> {
-    let recording = bytes.read(events);
-    let mut all = Vec::new();
-    for chunk in recording.chunks() {
-        let mut counters = recording.counters(chunk);
-        all.extend(recording.samples(chunk).map(|sample| counters.advance(&sample).collect()));
-    }
-    all
-}
-
 #[test]
-fn group_reads_give_steps_across_chunks() {
-    let event = |id| Event { read_format: 0b1100, ids: vec![id], ..Event::with(S::ID | S::READ) };
-    let sample = |bytes: Bytes, a, b| bytes.record(9, 2, |body| body.words(&[1, 2, a, 1, b, 2]));
-    let bytes = sample(filler(filler(sample(sample(LITTLE, 10, 5), 30, 5))), 60, 9);
-    let expected = [vec![(0, 10), (1, 5)], vec![(0, 20)], vec![(0, 30), (1, 4)]];
-    assert_eq!(steps(&bytes, &[event(1), event(2)]), expected);
-}
-
-#[test]
-fn an_inherited_counter_has_a_total_for_each_thread() {
-    let event =
-        Event { read_format: 0b101, flags: vec![1], ids: vec![1], ..Event::with(S::TID | S::READ) };
-    let sample = |bytes: Bytes, (tid, total)| {
-        bytes.record(9, 2, |b| b.halves(&[7, tid]).words(&[total, 99, 1]))
-    };
-    let bytes = [(7, 100), (8, 10), (7, 150)].into_iter().fold(LITTLE, sample);
-    assert_eq!(steps(&bytes, &[event]), [[(0, 100)], [(0, 10)], [(0, 50)]]);
+fn a_lone_counter_is_stepped_over() {
+    let event = Event { read_format: 0b101, ..Event::with(S::READ | S::WEIGHT) };
+    let recording = LITTLE.record(9, 2, |body| body.words(&[100, 99, 1, 42])).read(&[event]);
+    assert_eq!(samples(&recording).next().unwrap().weight().unwrap().latency, 42);
 }
 
 #[test]
