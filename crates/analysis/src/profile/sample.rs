@@ -101,7 +101,8 @@ impl Profile {
                 cpu: record.cpu(),
                 mode: record.mode(),
                 ip: record.ip().unwrap_or(0),
-                address: record.address().and_then(NonZeroU64::new),
+                // POWER writes all ones where the hardware gave no address.
+                address: record.address().filter(|&it| it != u64::MAX).and_then(NonZeroU64::new),
                 physical_address: record.physical_address().and_then(NonZeroU64::new),
                 period: record.period().unwrap_or(1).max(1),
                 latency: NonZeroU32::new(latency.try_into().unwrap_or(u32::MAX)),

@@ -42,6 +42,15 @@ fn addresses_follow_fork_exec_remapping_and_pid_reuse() {
 }
 
 #[test]
+fn an_address_of_all_ones_is_unknown() {
+    let sandbox = Sandbox::new();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    built.sample(access(10, u64::MAX, RAM_LOAD, 9)).sample(access(10, 0, RAM_LOAD, 9));
+    built.finish();
+    assert_eq!(rows(&sandbox, "--sort cacheline", "cacheline samples"), json!([[null, 2]]));
+}
+
+#[test]
 fn regions_are_named() {
     let sandbox = Sandbox::new();
     let mut built = Built::pebs(&sandbox.path("perf.data"));
