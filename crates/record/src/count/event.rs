@@ -21,7 +21,7 @@ pub struct Event {
     pub scale: f64,
     /// What is added up for it: one counter, or one in each box of an uncore PMU.
     pub counters: Vec<Counter>,
-    /// A copy that is counted beside the other side of a ratio, and not shown.
+    /// It is counted only for the sake of another event in its group, and not shown.
     pub hidden: bool,
     /// Why the kernel would not count it.
     pub refusal: Option<Refusal>,
@@ -35,7 +35,7 @@ pub struct Event {
     pub(super) group: Option<usize>,
 }
 
-/// What an event measures, as far as metrics need to know.
+/// What an event measures, as far as groups and metrics need to know.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Quantity {
     Generic(Generic),
@@ -43,6 +43,9 @@ pub(super) enum Quantity {
     Clock,
     /// Traffic at a memory controller, of this many bytes per unit.
     Dram(f64),
+    /// Intel's issue slots, and a top-down share of them.
+    Slots,
+    ShareOfSlots,
     /// The three that we measure ourselves, without a counter.
     WallTime,
     UserTime,
@@ -189,8 +192,8 @@ impl Event {
         let modifiers = &self.modifiers;
         let mut attr = Attr { type_: counter.kind, ..Attr::default() };
         attr.config = counter.config.config;
-        attr.__bindgen_anon_3.config1 = counter.config.config1;
-        attr.__bindgen_anon_4.config2 = counter.config.config2;
+        attr.config1 = counter.config.config1;
+        attr.config2 = counter.config.config2;
         attr.config3 = counter.config.config3;
         attr.read_format = (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING).into();
         attr.set_disabled(leads.into());

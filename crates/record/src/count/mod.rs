@@ -22,6 +22,7 @@ mod syntax;
 mod tally;
 #[cfg(test)]
 mod testing;
+mod topdown;
 mod vendor;
 
 pub use catalog::Catalog;

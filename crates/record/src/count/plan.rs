@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::catalog::Catalog;
-use super::event::{Counter, Event, Reach};
-use super::{Error, defaults, ratios};
+use super::event::{Counter, Event, Quantity, Reach};
+use super::{Error, defaults, ratios, topdown};
 use crate::event::{Attr, Scope};
 use crate::procfs;
 use crate::sysfs::{Config, Cpu, CpuList};
@@ -131,6 +131,7 @@ impl Plan {
     }
 
     pub(super) fn on(mut events: Vec<Event>, request: Request, cpus: Vec<Cpu>) -> Self {
+        topdown::group(&mut events);
         ratios::group(&mut events);
         Self { events, request, cpus }
     }
@@ -154,9 +155,7 @@ impl Plan {
             let is_everywhere = |m: &Member| self.counter(*m).reach == Reach::Everywhere;
             let pmus = by_pmu.keys().filter(|pmu| pmu.is_some()).count();
             if pmus <= 1 && by_pmu.values().flatten().all(is_everywhere) {
-                let mut members: Vec<_> = by_pmu.into_values().flatten().collect();
-                members.sort_by_key(|member| member.event);
-                groups.push(self.group(members));
+                groups.push(self.group(by_pmu.into_values().flatten().collect()));
             } else {
                 groups.extend(by_pmu.into_values().map(|members| self.group(members)));
             }
@@ -164,7 +163,8 @@ impl Plan {
         groups
     }
 
-    fn group(&self, members: Vec<Member>) -> Group {
+    fn group(&self, mut members: Vec<Member>) -> Group {
+        members.sort_by_key(|it| (self.events[it.event].quantity != Quantity::Slots, it.event));
         let all = self.cpus.iter().map(|cpu| cpu.id);
         let among = |cpus: &CpuList| all.clone().filter(|cpu| cpus.contains(cpu)).collect();
         let reach = &self.counter(members[0]).reach;
@@ -265,6 +265,20 @@ mod tests {
                 "cpu_core/cycles/ cpu_core/branches/ on 0-1, all"
             ]
         );
+    }
+
+    #[test]
+    fn top_down_events_are_led_by_slots() {
+        let layout = |text| layout(&plan(&hybrid(), text, Tasks::Command, Aggregation::Total));
+        let (share, slots) = ("cpu_core/topdown-retiring/", "cpu_core/slots/");
+        assert_eq!(
+            layout("topdown-retiring,cs,cpu_core/r8700/"),
+            [format!("slots {share} cpu_core/r8700/ on any"), "cs on any".into()]
+        );
+        for text in ["topdown-retiring,slots", "{topdown-retiring,slots}"] {
+            assert_eq!(layout(text), [format!("{slots} {share} on any")]);
+        }
+        assert_eq!(layout("cpu_atom/r8000/"), ["cpu_atom/r8000/ on any"]);
     }
 
     #[test]

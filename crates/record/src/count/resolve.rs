@@ -6,6 +6,7 @@ use perf_event_open_sys::bindings::{PERF_TYPE_RAW, PERF_TYPE_TRACEPOINT};
 use super::catalog::{Catalog, without_box};
 use super::event::{self, Counter, Event, MOST_PRECISE, Modifiers, Quantity, SOFTWARE, TOOL};
 use super::syntax::{self, Fault, Mistake, Spec};
+use super::topdown;
 use super::vendor::Listed;
 use crate::sysfs::{Alias, Config, Pmu, TermError};
 
@@ -173,7 +174,8 @@ impl Catalog {
         let Alias { scale, unit, .. } = alias.unwrap_or_default();
         let quantity = match generic {
             Some(generic) => Quantity::Generic(generic),
-            None => dram_traffic(&pmu, terms, config, unit.as_deref()),
+            None => topdown::quantity(&pmu, config)
+                .unwrap_or_else(|| dram_traffic(&pmu, terms, config, unit.as_deref())),
         };
         Ok(Event {
             scale: scale.unwrap_or(1.0),

@@ -40,7 +40,10 @@ pub fn server() -> Catalog {
 
 pub fn hybrid() -> Catalog {
     let core = |name, kind, cpus: &str| Pmu { cpus: cpus.parse().ok(), ..pmu(name, kind) };
-    machine(vec![core("cpu_atom", 10, "2-3"), core("cpu_core", 4, "0-1")], Vec::new())
+    let aliases = [("slots", "umask=0x4"), ("topdown-retiring", "umask=0x80")]
+        .map(|(name, terms)| (name.into(), Alias { terms: terms.into(), ..Alias::default() }));
+    let large = Pmu { aliases: aliases.into(), ..core("cpu_core", 4, "0-1") };
+    machine(vec![core("cpu_atom", 10, "2-3"), large], Vec::new())
 }
 
 pub fn events(catalog: &Catalog, text: &str) -> Vec<Event> {
