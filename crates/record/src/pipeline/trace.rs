@@ -7,9 +7,6 @@ use linesight_hardware::spe;
 use linesight_perfdata::{AuxtraceInfo, Record, TimeConv, Timed, Writer};
 use rustc_hash::FxHashMap;
 
-/// perf's `PERF_AUXTRACE_ARM_SPE`.
-const ARM_SPE: u32 = 4;
-
 pub(super) struct Trace {
     pub conversion: TimeConv,
     /// For each CPU, the recent times at which a process was switched in.
@@ -23,7 +20,8 @@ impl Trace {
         let conversion = conversion(frequency, ticks, time);
         writer.record(&Timed::at(0, Record::TimeConv(conversion)));
         let per_cpu_buffers = 1;
-        let info = AuxtraceInfo { kind: ARM_SPE, private: vec![pmu_type.into(), per_cpu_buffers] };
+        let private = vec![pmu_type.into(), per_cpu_buffers];
+        let info = AuxtraceInfo { kind: spe::Info::AUXTRACE_TYPE, private };
         writer.record(&Timed::at(0, Record::AuxtraceInfo(info)));
         Self { conversion, switches: FxHashMap::default() }
     }

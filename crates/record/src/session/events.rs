@@ -86,6 +86,13 @@ impl Events {
         }
     }
 
+    /// Stops and starts one of the plan's events, on one CPU at a time so that the gaps are short.
+    pub fn restart(&self, planned: usize) {
+        for (event, _) in &self.open[planned] {
+            let _ = event.disable().and_then(|()| event.enable());
+        }
+    }
+
     /// How many records the kernel has had no room for. Kernels before 6.0 give 0.
     pub fn lost(&self) -> u64 {
         let lost = |(event, _): &(Event, u64)| {

@@ -18,6 +18,8 @@ use crate::signal::Sampler;
 const ROUND: Duration = Duration::from_millis(10);
 /// The most that a killed recorder loses.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
+/// Restarting interrupts each thread twice for each CPU, so it may take only this part of the time.
+const RESTART_PART: u32 = 10;
 const FLUSH_SIZE: usize = 1 << 20;
 /// A record is stamped a little before it shows in its ring. In nanoseconds.
 const PUBLISHING: u64 = 1_000_000;
@@ -71,7 +73,7 @@ impl Rounds {
     /// Records until the supervisor says that the run is over, or for `limit`.
     pub fn run(&mut self, supervisor: &mut Supervisor, limit: Duration) -> End {
         let start = Instant::now();
-        let (mut flushed, mut complete) = (start, 0);
+        let (mut flushed, mut interval, mut complete) = (start, FLUSH_INTERVAL, 0);
         loop {
             let elapsed = start.elapsed();
             if elapsed >= limit {
@@ -82,16 +84,17 @@ impl Rounds {
                 return End::Target;
             }
 
-            let due = flushed.elapsed() >= FLUSH_INTERVAL;
-            let now = clock::now() - PUBLISHING;
+            let due = flushed.elapsed() >= interval;
+            if !self.has_aux || due {
+                complete = clock::now() - PUBLISHING;
+            }
             // AUX data shows only in large pieces, unless its events are stopped.
             if self.has_aux && due {
+                let began = Instant::now();
                 self.schedule.restart(&self.events);
+                interval = FLUSH_INTERVAL.max(began.elapsed() * RESTART_PART);
             }
-            if !self.has_aux || due {
-                complete = now;
-            }
-            self.drain(now);
+            self.drain(clock::now() - PUBLISHING);
             self.pipeline.advance(complete);
             if due {
                 self.pipeline.end_round();

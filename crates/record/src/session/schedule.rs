@@ -44,10 +44,7 @@ impl Schedule {
     /// Stops and restarts the sampling events. That makes the hardware publish its AUX data, and
     /// revives an event that the kernel stopped because the area was full.
     pub fn restart(&self, events: &Events) {
-        for &event in &self.sampling {
-            events.switch(event, false);
-            events.switch(event, true);
-        }
+        self.sampling.iter().for_each(|&event| events.restart(event));
     }
 
     /// Switches everything off.
