@@ -129,9 +129,8 @@ impl<'a> Draft<'a> {
         self.attr.set_freq(1);
     }
 
-    /// The latency threshold for `pmu`'s format `term`, which is also noted in the plan.
-    pub fn threshold(&mut self, pmu: &Pmu, term: &str, default: u64) -> Result<u64, PlanError> {
-        let threshold = self.request.latency_threshold.unwrap_or(default);
+    /// Checks that `threshold` fits `pmu`'s format `term`, and notes it in the plan.
+    pub fn threshold(&mut self, pmu: &Pmu, term: &str, threshold: u64) -> Result<u64, PlanError> {
         if let Some(format) = pmu.formats.get(term).filter(|it| threshold > it.largest()) {
             return Err(PlanError::Threshold(format.largest()));
         }
@@ -246,8 +245,8 @@ fn bytes_per_second(event: &PlannedEvent) -> u64 {
     let samples = match (attr.freq(), &event.stage) {
         (1, _) => attr.sample_freq,
         (_, Some(stage)) => 1_000_000_000 / stage.period,
-        // A fixed period has no known rate.
-        _ => 200_000,
+        // A fixed period has no known rate, but no event comes ten times in a nanosecond.
+        _ => (10_000_000_000 / attr.sample_period.max(1)).min(200_000),
     };
     let registers = u64::from(attr.sample_regs_user.count_ones()) * 8;
     let chain = if attr.sample_type & SampleType::CALLCHAIN.bits() == 0 { 0 } else { 256 };

@@ -23,7 +23,9 @@ pub(super) fn plan(host: &Host, request: &Request, pmu: &Pmu) -> Result<Plan, Pl
     draft.sample(SampleType::RAW);
     draft.plan.keep.operation = request.operation;
 
-    if host.kernel_before(6, 1) {
+    // A vendor that has added this filter of Linux 6.14 has added what came before it.
+    let has_filter = pmu.formats.contains_key("swfilt");
+    if host.kernel_before(6, 1) && !has_filter {
         let cause = "kernels before 6.1 give IBS samples no address, level or latency";
         if request.source == Choice::Auto {
             let remedy = "Upgrade, or use `--source hardware` if your vendor has added that";
@@ -31,7 +33,7 @@ pub(super) fn plan(host: &Host, request: &Request, pmu: &Pmu) -> Result<Plan, Pl
         }
         draft.note(format!("{cause}, unless the vendor has added that"));
     }
-    if host.kernel_before(6, 2) {
+    if host.kernel_before(6, 2) && !has_filter {
         if !host.privileges.cpu_wide() {
             let cause = "before Linux 6.2 IBS samples only whole CPUs, which needs privilege";
             return Err(refuse(cause, &host.privileges.remedy(0)));
@@ -40,7 +42,7 @@ pub(super) fn plan(host: &Host, request: &Request, pmu: &Pmu) -> Result<Plan, Pl
     }
 
     let mut terms = Vec::new();
-    if pmu.formats.contains_key("swfilt") {
+    if has_filter {
         terms.push("swfilt=1".to_owned());
     } else if host.privileges.kernel_samples() {
         // Without the driver's filter, every exclude bit is refused.

@@ -52,9 +52,10 @@ pub struct Plan {
 
 /// Which samples reach the file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Keep {
+    /// Only this kind of access, or else all.
     pub operation: Option<Operation>,
+    /// Only this privilege level, or else all.
     pub mode: Option<Mode>,
 }
 
@@ -100,16 +101,20 @@ impl PlannedEvent {
 
 /// A request that cannot be planned.
 #[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
 pub enum PlanError {
+    /// The timer may stand in.
     #[error("no hardware memory sampling: {0}")]
     NoHardware(Refusal),
+    /// No other source would do better.
     #[error(transparent)]
     Refused(Refusal),
-    #[error("CPU {cpu} is not online. Choose from {online}")]
-    Offline { cpu: u32, online: CpuList },
+    /// A chosen CPU, and those that could have been chosen.
+    #[error("CPU {0} is not online. Choose from {1}")]
+    Offline(u32, CpuList),
+    /// The list of CPUs is empty.
     #[error("-C names no CPU. Give a list such as 0,2-5")]
     NoCpus,
+    /// The latency threshold is above this limit.
     #[error("--ldlat is at most {0} on this CPU")]
     Threshold(u64),
 }
@@ -126,7 +131,7 @@ impl Plan {
     pub fn new(host: &Host, request: &Request) -> Result<Self, PlanError> {
         if let Some(cpus) = &request.target.cpus {
             if let Some(&cpu) = cpus.iter().find(|cpu| !host.cpus.contains(cpu)) {
-                return Err(PlanError::Offline { cpu, online: host.cpus.clone() });
+                return Err(PlanError::Offline(cpu, host.cpus.clone()));
             }
             cpus.first().ok_or(PlanError::NoCpus)?;
         }

@@ -8,6 +8,10 @@ use crate::request::{Operation, Request};
 use crate::sysfs::Pmu;
 
 const SMALL_CORE_STORES: u64 = 0x6d0;
+/// The least that Intel defines for the threshold register, and what the kernel's alias holds.
+const LOWEST_THRESHOLD: u64 = 3;
+/// More events than a thread meets in a day.
+const NEVER: u64 = 1 << 46;
 
 pub(super) fn is_offered(pmu: &Pmu) -> bool {
     pmu.formats.contains_key("ldlat") && pmu.alias("mem-loads").is_some() && precision(pmu) > 0
@@ -31,9 +35,13 @@ pub(super) fn plan(host: &Host, request: &Request) -> Result<Plan, PlanError> {
             // Where this event exists, loads have no data source unless it leads their group.
             let led = pmu.alias("mem-loads-aux").is_some();
             if led {
-                draft.add(pmu, "mem-loads-aux")?;
+                // It counts failed store forwarding, and samples of that would pass for accesses.
+                let leader = &mut draft.add(pmu, "mem-loads-aux")?.attr;
+                leader.set_freq(0);
+                leader.sample_period = NEVER;
             }
-            let threshold = draft.threshold(pmu, "ldlat", DEFAULT_LATENCY_THRESHOLD)?;
+            let wanted = request.latency_threshold.unwrap_or(DEFAULT_LATENCY_THRESHOLD);
+            let threshold = draft.threshold(pmu, "ldlat", wanted.max(LOWEST_THRESHOLD))?;
             draft.add(pmu, &format!("mem-loads,ldlat={threshold}"))?.grouped = led;
         }
         match (pmu.alias("mem-stores"), request.operation) {

@@ -46,7 +46,8 @@ pub(super) fn plan(host: &Host, request: &Request) -> Result<Plan, PlanError> {
         let mut terms: Vec<_> = on.map(|(term, _)| format!("{term}=1")).collect();
         // The threshold applies to stores too, so by themselves they have none unless asked.
         let default = if loads { DEFAULT_LATENCY_THRESHOLD } else { 0 };
-        let threshold = draft.threshold(pmu, "min_latency", default)?;
+        let threshold =
+            draft.threshold(pmu, "min_latency", request.latency_threshold.unwrap_or(default))?;
         terms.extend((threshold > 0).then(|| format!("min_latency={threshold}")));
         draft.add(pmu, &terms.join(","))?;
     }

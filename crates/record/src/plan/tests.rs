@@ -115,6 +115,24 @@ fn each_type_of_core_gets_its_own_events_and_reports_mappings_once() {
 }
 
 #[test]
+fn the_leader_of_loads_takes_no_samples_and_no_room() {
+    let roomy = |cores| Host { cores, lockable: u64::MAX, ..host(2) };
+    let led = plan(&roomy(pebs(2).cores), |_| {});
+    let rates: Vec<_> =
+        led.events.iter().map(|it| (it.attr.freq(), it.attr.sample_period)).collect();
+    assert_eq!(rates, [(0, 1 << 46), (1, 4000), (1, 4000)]);
+    assert_eq!(led.ring_size, plan(&roomy(vec![intel("cpu", &[STORES])]), |_| {}).ring_size);
+}
+
+#[test]
+fn pebs_gets_no_threshold_below_three() {
+    for (wanted, cycles) in [(0, 3), (2, 3), (4, 4)] {
+        let plan = plan(&pebs(2), |request| request.latency_threshold = Some(wanted));
+        assert_eq!((plan.events[1].attr.config1, plan.latency_threshold), (cycles, Some(cycles)));
+    }
+}
+
+#[test]
 fn mappings_are_seen_on_unsampled_cpus_and_before_a_delay() {
     let stores = |request: &mut Request| request.operation = Some(Operation::Store);
     let one_cpu = plan(&pebs(0), |request| {
@@ -150,9 +168,11 @@ fn physical_addresses_are_dropped_without_privilege() {
 #[test]
 fn ibs_follows_each_kernels_rules() {
     let swfilt = ["format/swfilt config2:0"];
-    let filtered = plan(&ibs("6.14.0", 2, &swfilt), |_| {});
-    assert_eq!(names(&filtered), ["ibs_op/swfilt=1/u on 0-3"]);
-    assert!(has(&filtered, SampleType::RAW));
+    for release in ["6.14.0", "5.14.0-611.el9"] {
+        let filtered = plan(&ibs(release, 2, &swfilt), |_| {});
+        assert_eq!(names(&filtered), ["ibs_op/swfilt=1/u on 0-3"]);
+        assert!(has(&filtered, SampleType::RAW) && !filtered.cpu_wide);
+    }
 
     let unfiltered = plan(&ibs("6.8.0-45", 1, &[]), |request| request.mode = Some(Mode::User));
     assert_eq!(names(&unfiltered), ["ibs_op// on 0-3"]);
