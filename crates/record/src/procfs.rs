@@ -87,17 +87,26 @@ pub(crate) fn kernel_text() -> Option<u64> {
 
 /// One line of `/proc/PID/maps`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Mapping {
+    /// The first address.
     pub start: u64,
+    /// In bytes.
     pub len: u64,
+    /// Where in the file it starts.
     pub offset: u64,
+    /// The `r` flag.
     pub readable: bool,
+    /// The `w` flag.
     pub writable: bool,
+    /// The `x` flag.
     pub executable: bool,
+    /// The `s` flag: other processes see what is written.
     pub shared: bool,
+    /// The major number of the file's device.
     pub major: u32,
+    /// Its minor number.
     pub minor: u32,
+    /// The file's inode, or 0.
     pub inode: u64,
     /// As the kernel's MMAP records have it: `//anon` for memory with no name.
     pub path: Vec<u8>,

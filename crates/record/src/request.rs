@@ -85,17 +85,19 @@ pub enum Choice {
 
 /// A kind of memory access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Operation {
+    /// A read.
     Load,
+    /// A write.
     Store,
 }
 
 /// A privilege level of the sampled code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Mode {
+    /// The program and its libraries.
     User,
+    /// System calls, faults and interrupts.
     Kernel,
 }
 

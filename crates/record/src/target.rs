@@ -8,12 +8,14 @@ use crate::sysfs::CpuList;
 
 /// A target that makes no sense or does not exist.
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum TargetError {
+    /// Neither a command nor tasks were given.
     #[error("nothing to measure. Give a command after `--`, or -p PID, -t TID or -a")]
     Missing,
+    /// Several kinds of task were given.
     #[error("-p, -t and -a exclude each other. Give one of them")]
     Conflict,
+    /// The task has exited, or never was.
     #[error("no process or thread has the id {0}")]
     NoSuchTask(u32),
 }
@@ -33,9 +35,10 @@ pub enum Tasks {
 
 /// A thread and its process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
 pub struct Thread {
+    /// The process.
     pub pid: u32,
+    /// The thread.
     pub tid: u32,
 }
 

@@ -11,6 +11,7 @@ const fn condition(
 ) -> Row {
     (name, Meaning { native: Some(native), ..nothing(fit, counts) })
 }
+
 pub(crate) static ARC: EventMap = map(4, &[CONDITIONS]);
 
 #[rustfmt::skip]

@@ -3,6 +3,7 @@
 //! A core may leave any of them out, and the kernel fills a few more cells on some older cores.
 
 use super::{EventMap, Row, exact, map, rough};
+
 pub(crate) static ARMV8: EventMap = map(4, &[COMMON]);
 
 #[rustfmt::skip]

@@ -4,6 +4,7 @@
 //! second register, whose bits vary from model to model.
 
 use super::{EventMap, Row, exact, hits, map, rejected, rough};
+
 pub(crate) static NEHALEM: EventMap =
     map(4, &[ARCHITECTURAL, OFFCORE, NODES, LLC_PREFETCHES, NODE_PREFETCHES, NHM]);
 

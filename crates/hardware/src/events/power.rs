@@ -1,6 +1,7 @@
 //! IBM POWER, from `arch/powerpc/perf/power*-pmu.c`.
 
 use super::{EventMap, Row, exact, hits, map, rejected, rough};
+
 pub(crate) static POWER7: EventMap = map(4, &[EVERY_FAMILY, P7_AND_P8, P7]);
 
 pub(crate) static POWER8: EventMap = map(4, &[EVERY_FAMILY, P7_AND_P8, SINCE_P8, P8]);

@@ -97,8 +97,6 @@ pub struct Capabilities {
     pub contention: bool,
     /// Whether an earlier store blocked a load.
     pub blocking: bool,
-    /// How long a store took.
-    pub store_latency: bool,
     /// The size of a cache line in bytes.
     pub line_size: u32,
 }

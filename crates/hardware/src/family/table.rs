@@ -4,20 +4,13 @@ use super::{Capabilities, Decoder, Family, Sampler, Vendor};
 use crate::events::{self, amd, arc, arm, intel};
 use crate::{ibs, pebs, power, spe};
 
-const NOTHING: Capabilities = Capabilities {
-    tlb: false,
-    lock: false,
-    contention: false,
-    blocking: false,
-    store_latency: false,
-    line_size: 64,
-};
+const NOTHING: Capabilities =
+    Capabilities { tlb: false, lock: false, contention: false, blocking: false, line_size: 64 };
 const X86: Capabilities = Capabilities { tlb: true, lock: true, contention: true, ..NOTHING };
-const X86_WITH_STORES: Capabilities = Capabilities { blocking: true, store_latency: true, ..X86 };
+const X86_WITH_BLOCKING: Capabilities = Capabilities { blocking: true, ..X86 };
 const X86_WITHOUT_HITM: Capabilities = Capabilities { contention: false, ..X86 };
-const POWER_MARKED: Capabilities =
-    Capabilities { contention: true, store_latency: true, line_size: 128, ..NOTHING };
-const SPE: Capabilities = Capabilities { tlb: true, lock: true, store_latency: true, ..NOTHING };
+const POWER_MARKED: Capabilities = Capabilities { contention: true, line_size: 128, ..NOTHING };
+const SPE: Capabilities = Capabilities { tlb: true, lock: true, ..NOTHING };
 const SPE_WITH_SOURCES: Capabilities = Capabilities { contention: true, ..SPE };
 
 /// What rows leave unsaid.
@@ -34,7 +27,7 @@ const UNSAMPLED: Family = Family {
     decoder: None,
 };
 const CORE: Family = Family { sampler: Some(Sampler::Pebs), capabilities: X86, ..UNSAMPLED };
-const COVE: Family = Family { capabilities: X86_WITH_STORES, ..CORE };
+const COVE: Family = Family { capabilities: X86_WITH_BLOCKING, ..CORE };
 const E_CORE: Family = Family { hybrid_pmus: &["cpu_atom"], events: &intel::GRACEMONT, ..COVE };
 const AMD: Family = Family { vendor: Vendor::Amd, events: &amd::K7, ..UNSAMPLED };
 const AMD_IBS: Family = Family { sampler: Some(Sampler::Ibs), capabilities: X86, ..AMD };
@@ -367,7 +360,6 @@ pub(super) static FAMILIES: &[Family] = &[
         title: "IBM POWER7",
         models: |id| matches!(id, 0x3f | 0x4a),
         decoder: Some(Decoder::Power(power::Layout::Power7)),
-        capabilities: Capabilities { store_latency: false, ..POWER_MARKED },
         events: &events::power::POWER7,
         ..POWER
     },

@@ -39,20 +39,26 @@ use crate::target::{TargetError, Tasks};
 
 /// Why a recording could not start. The command has not run, and no file has changed.
 #[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
 pub enum Error {
+    /// The machine cannot be inspected.
     #[error(transparent)]
     Sysfs(#[from] sysfs::Error),
+    /// The machine cannot do what was asked.
     #[error(transparent)]
     Plan(#[from] PlanError),
+    /// There is nothing to sample.
     #[error(transparent)]
     Target(#[from] TargetError),
+    /// The file cannot be written.
     #[error(transparent)]
     Output(#[from] OutputError),
+    /// The command cannot be started.
     #[error(transparent)]
     Launch(#[from] LaunchError),
+    /// The kernel refused every plan.
     #[error("cannot sample: {0}")]
     Refused(Refusal),
+    /// Ctrl-C could not have ended it cleanly.
     #[error("cannot catch signals: {0}")]
     Signals(io::Error),
 }
