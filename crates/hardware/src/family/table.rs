@@ -349,7 +349,7 @@ pub(super) static FAMILIES: &[Family] = &[
         name: "zen5",
         aliases: &["znver5", "zen5c", "turin"],
         title: "AMD Zen 5",
-        models: |id| matches!(id, 0x1a00..=0x1a4f | 0x1a60..=0x1a7f),
+        models: |id| matches!(id, 0x1a00..=0x1a4f | 0x1a60..=0x1a7f | 0x1ad0..=0x1ad7),
         decoder: Some(Decoder::Ibs(ibs::ZEN_4)),
         events: &amd::ZEN4,
         ..AMD_IBS

@@ -18,6 +18,8 @@ fn cpu_ids_in_both_of_perfs_forms() {
         ("x86_64", "AuthenticAMD,25,17,1", Some("ibs_op"), Some("zen4")),
         ("x86_64", "AuthenticAMD-25-21-0", None, Some("zen3")),
         ("x86_64", "AuthenticAMD,26,2,1", None, Some("zen5")),
+        ("x86_64", "AuthenticAMD-26-D7-0", None, Some("zen5")),
+        ("x86_64", "AuthenticAMD-26-D8-0", None, None),
         ("aarch64", "0x00000000413fd0c1", None, Some("neoverse")),
         ("aarch64", "0x00000000c00fac40", None, Some("ampereone")),
         ("aarch64", "0x00000000410fd030", None, Some("armv8")),
