@@ -21,11 +21,14 @@ pub(super) fn plan(host: &Host, request: &Request) -> Result<Plan, PlanError> {
     let mut draft = Draft::new(Source::Timer, host, request);
     let hardware_only = [
         ("--ldlat", request.latency_threshold.is_some()),
-        ("--phys-data", request.physical_addresses),
         ("--data-page-size", request.page_sizes),
     ];
     for (flag, _) in hardware_only.iter().filter(|(_, given)| *given) {
         draft.note(format!("{flag} is ignored: it needs hardware sampling"));
+    }
+    // `c2c record` asks for them without a flag.
+    if request.physical_addresses {
+        draft.note("no physical addresses: they need hardware sampling");
     }
     let settings =
         Settings { call_stacks: request.call_stacks, period: period(&mut draft, request) };
