@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::{File, Metadata};
-use std::io::{self, BufWriter, Read, StdoutLock, Write};
+use std::io::{self, BufWriter, StdoutLock, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -113,10 +113,7 @@ pub fn save(
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return fill(&File::options().write(true).open(path)?);
         }
-        let mut magic = [0; 8];
-        let is_recording =
-            File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-                && matches!(&magic, b"PERFILE2" | b"2ELIFREP");
+        let is_recording = File::open(path).is_ok_and(linesight_perfdata::is_recording);
         anyhow::ensure!(!is_recording, "it is a recording; choose another name");
         let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let file = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;

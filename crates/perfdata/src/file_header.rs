@@ -5,6 +5,8 @@
 //! pipe: magic, 16 | records, among which are the attrs and features
 //! ```
 
+use std::io::Read;
+
 use crate::bytes::{ByteOrder, slice};
 use crate::{Attr, Error, Event, attr};
 
@@ -37,6 +39,12 @@ impl Section {
     pub fn end(self) -> u64 {
         self.offset.saturating_add(self.size)
     }
+}
+
+/// Whether `reader` begins as a recording does, in any form or byte order.
+pub fn is_recording(mut reader: impl Read) -> bool {
+    let mut start = [0; PIPE_HEADER_SIZE];
+    reader.read_exact(&mut start).is_ok() && identify(&start).is_ok()
 }
 
 /// The byte order that the first 16 bytes show, or why they begin no recording.

@@ -47,6 +47,7 @@ pub use features::{
     BuildIdEntry, Cache, Cpus, Features, HybridPmu, MemoryNode, MemoryTopology, NumaNode, PmuCaps,
     cpu_list,
 };
+pub use file_header::is_recording;
 pub use read::{Callchains, Chunk, Recording};
 pub use record::{
     Auxtrace, AuxtraceInfo, Comm, CpuMode, Inode, Ksymbol, Mmap, Record, RecordHeader, Switch,
