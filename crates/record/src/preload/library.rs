@@ -2,8 +2,10 @@
 //!
 //! The files stay after the recording. A process that outlives it still has their path in
 //! `LD_PRELOAD`: were they removed, each program that it starts would print an error, or load
-//! whatever another user has put there since.
+//! whatever another user has put there since. Cleaners do remove old files from `/tmp`, where anyone
+//! can then take their names, so temporary directories are the last resort.
 
+use std::env;
 use std::ffi::{CString, OsString};
 use std::fs::{self, Permissions};
 use std::hash::BuildHasher;
@@ -30,10 +32,13 @@ pub fn install() -> Result<OsString, Refusal> {
         let cause = "this build of linesight has no library to preload";
         return Err(Refusal::new(cause, "Use one for x86-64 or AArch64, and glibc"));
     }
-    let preferred = install_in(&std::env::temp_dir());
+    // SAFETY: `geteuid` has no preconditions.
+    let user = unsafe { libc::geteuid() };
     let others = ["/tmp", "/var/tmp", "/dev/shm"].map(Path::new);
-    preferred
-        .or_else(|error| others.into_iter().find_map(|base| install_in(base).ok()).ok_or(error))
+    let in_others = || others.into_iter().find_map(|base| install_in(base, user).ok());
+    (cache(user).and_then(|cache| install_in(&cache, user)))
+        .or_else(|_| install_in(&env::temp_dir(), user))
+        .or_else(|error| in_others().ok_or(error))
         .map(PathBuf::into_os_string)
         .map_err(|error| {
             Refusal::new(
@@ -43,9 +48,20 @@ pub fn install() -> Result<OsString, Refusal> {
         })
 }
 
-fn install_in(base: &Path) -> io::Result<PathBuf> {
-    // SAFETY: `geteuid` has no preconditions.
-    let user = unsafe { libc::geteuid() };
+/// A directory in which no other user can create a name. Root's home would not do: it is closed
+/// to a program that drops its privileges.
+fn cache(user: u32) -> io::Result<PathBuf> {
+    if user == 0 {
+        return Ok("/var/cache".into());
+    }
+    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+    let cache = chosen.or_else(|| Some(env::home_dir()?.join(".cache")));
+    let cache = cache.ok_or(io::ErrorKind::NotFound)?;
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache)?;
+    Ok(cache)
+}
+
+fn install_in(base: &Path, user: u32) -> io::Result<PathBuf> {
     let base = &base.canonicalize()?;
     check_ancestors(base, user)?;
     let root = base.join(format!("linesight-{user}"));
@@ -143,10 +159,21 @@ mod tests {
         let shared = tempfile::tempdir_in("/tmp").unwrap();
         let own = shared.path().join("own");
         fs::DirBuilder::new().mode(0o700).create(&own).unwrap();
+        let user = own.metadata().unwrap().uid();
         for (mode, is_safe) in [(0o777, false), (0o775, false), (0o1777, true), (0o755, true)] {
             fs::set_permissions(&shared, Permissions::from_mode(mode)).unwrap();
-            let refused = install_in(&own).is_err_and(|it| it.to_string().contains("others can"));
+            let refused =
+                install_in(&own, user).is_err_and(|it| it.to_string().contains("others can"));
             assert_eq!(refused, !is_safe, "{mode:o}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs root, or a home directory that only its owner can change"]
+    fn no_other_user_could_take_the_path_after_its_removal() {
+        let library = PathBuf::from(install().unwrap());
+        for directory in library.ancestors().skip(2) {
+            assert_eq!(directory.metadata().unwrap().mode() & 0o022, 0, "{directory:?}");
         }
     }
 }
