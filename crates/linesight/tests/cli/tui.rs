@@ -84,6 +84,19 @@ fn the_browser_descends_regroups_filters_and_searches() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn the_bottom_line_fits_the_screen() {
+    let sandbox = two_objects();
+    let file = fs::File::options().write(true).open(sandbox.path("perf.data")).unwrap();
+    file.set_len(file.metadata().unwrap().len() - 8).unwrap();
+    let terminal = Terminal::browsing(sandbox);
+    let screen = terminal.after("", "w warnings");
+    let line = screen.lines().last().unwrap();
+    assert!(line.contains("? help  q quit") && line.ends_with("f filter"), "{line}");
+    terminal.after(&format!("/ {}end", "x".repeat(80)), "xend_");
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn a_signal_restores_the_terminal() {
     let terminal = Terminal::browsing(two_objects());
     terminal.after("", "/cold");

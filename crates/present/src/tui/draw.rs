@@ -13,7 +13,9 @@ use crate::number::count;
 use crate::report::{findings, heading, table};
 use crate::text::{clean, shorten};
 
-const KEYS: &str = "Enter down  Esc back  g group  f filter  / search  ? help  q quit";
+/// Where the screen is too narrow the last ones go, since the help lists them.
+const KEYS: [&str; 7] =
+    ["? help", "q quit", "Enter down", "Esc back", "g group", "f filter", "/ search"];
 
 pub fn screen(frame: &mut Frame, browser: &mut Browser) {
     let detail_height = (frame.area().height * 2 / 5).min(12);
@@ -55,7 +57,7 @@ pub fn screen(frame: &mut Frame, browser: &mut Browser) {
             paragraph(frame, detail, text);
         }
     }
-    let status = clean(&status(browser)).into_owned();
+    let status = shorten(&clean(&status(browser, width)), width).into_owned();
     frame.render_widget(Line::from(status).reversed(), bottom);
 }
 
@@ -124,7 +126,7 @@ fn in_full(page: &Page, report: &Report, width: usize) -> Vec<String> {
     }
 }
 
-fn status(browser: &Browser) -> String {
+fn status(browser: &Browser, width: usize) -> String {
     let page = browser.page();
     match &browser.mode {
         Mode::Asking { question, typed, .. } => {
@@ -142,7 +144,14 @@ fn status(browser: &Browser) -> String {
             let warned = report.is_some_and(|report| !report.warnings.is_empty());
             let position = (page.cursor + 1).min(page.len());
             let warnings = if warned { "  w warnings" } else { "" };
-            format!("{position}/{}{more}{warnings}  {KEYS}", page.len())
+            let mut line = format!("{position}/{}{more}{warnings}", page.len());
+            for key in KEYS {
+                if line.len() + 2 + key.len() > width {
+                    break;
+                }
+                line.extend(["  ", key]);
+            }
+            line
         }
     }
 }
