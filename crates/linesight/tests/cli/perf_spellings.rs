@@ -68,6 +68,12 @@ fn record_flags_mean_what_they_do_in_perf() {
     for (perfs, ours) in cases {
         assert_eq!(plan(perfs), plan(&format!("record DRY {ours}")), "{perfs}");
     }
+    // Without privilege this is a refusal.
+    let outcome = |args| on("loopback", sandbox.linesight(args)).output().unwrap();
+    let kernel = outcome("record --dry-run --phys-data --all-kernel");
+    assert_ne!(outcome("c2c record --dry-run"), kernel);
+    assert_eq!(outcome("c2c record --dry-run -k"), kernel);
+    assert_eq!(outcome("mem record --dry-run -p -K"), kernel);
     for stores in ["mem -t store record", "c2c record -e stores"] {
         let args = format!("{stores} --source hardware --dry-run");
         assert!(on("loopback", sandbox.linesight(&args)).exit_with(2).stderr.contains("store"));
@@ -97,6 +103,8 @@ fn a_flag_that_is_not_supported_names_the_alternative() {
         ("mem -v report", "standard error"),
         ("mem report -s socket", "The keys are"),
         ("c2c report --stitch-lbr", "-g shows"),
+        ("c2c report -g graph,0.5", "-g takes no argument"),
+        ("mem report perf.data", "with -i"),
     ];
     for (args, alternative) in cases {
         let message = sandbox.linesight(args).exit_with(2).stderr;
@@ -190,6 +198,37 @@ fn c2c_gives_the_verdicts_of_sharing_and_a_table_on_request() {
         rows.iter().any(|row| row.ends_with(&["0x8000", "8", "8", "[unknown]", "1"])),
         "{table}"
     );
+}
+
+#[test]
+fn each_flag_of_c2c_report_has_its_effect() {
+    let sandbox = Sandbox::new();
+    let mut built = Built::pebs(&sandbox.path("perf.data"));
+    // Both lines of each of 20 pairs.
+    for (line, turn) in (0..40).flat_map(|line| (0..200).map(move |turn| (line, turn))) {
+        let (thread, word) = (turn % 2, [REMOTE_HITM_LOAD, L1_STORE][turn as usize / 2 % 2]);
+        let sample = access(7, 0x8000 + line * 64 + u64::from(thread) * 8, word, 200);
+        built.sample(SampleFields { ip: 0x1000, tid: 7 + thread, cpu: thread, ..sample });
+    }
+    built.finish();
+    let report = |flags: &str| printed(&sandbox, &format!("c2c report {flags}"));
+    assert_eq!(figures(&report("--stats"))["Total Shared Cache Lines"], "40");
+    assert_eq!(figures(&report("--stats --double-cl"))["Total Shared Cache Lines"], "20");
+    assert!(report("--show-all").contains("0x89c0") && !report("").contains("0x89c0"));
+    assert!(!report("-d peer").contains("0x8000"));
+    for (flags, last_columns) in [
+        ("--full-symbols", "instruction source"),
+        ("--full-symbols --no-source", "line_offset instruction"),
+        ("-c pid,dso", "line_offset pid dso"),
+        ("-N", "source node"),
+        ("-g", "source stack"),
+    ] {
+        let table = report(flags);
+        let titles = table.lines().find(|line| line.contains("line_offset")).unwrap();
+        let titles = Vec::from_iter(titles.split_whitespace()).join(" ");
+        assert!(titles.ends_with(last_columns), "{flags}: {titles}");
+    }
+    assert!(sandbox.linesight("c2c report -k gone").exit_with(2).stderr.contains("gone"));
 }
 
 /// What perf 6.12 and linesight print for `args`, on each real recording and on a generated one.

@@ -37,6 +37,8 @@ const REPORT: Alternatives = &[
     ("", "`linesight report --sort KEYS --where KEY=VALUE` groups and selects by any key"),
 ];
 
+const STRAY_WORD: Alternatives = &[("", "give the recording with -i; -g takes no argument")];
+
 /// Gives an unknown flag's error the alternative as its tip.
 pub fn add(mut error: clap::Error, verb: Verb) -> clap::Error {
     let (ErrorKind::UnknownArgument, Some(ContextValue::String(typed))) =
@@ -46,6 +48,7 @@ pub fn add(mut error: clap::Error, verb: Verb) -> clap::Error {
     };
     let alternatives = match verb {
         Verb::Record => RECORD,
+        Verb::Report if !typed.starts_with('-') => STRAY_WORD,
         Verb::Report => REPORT,
     };
     let known = alternatives.iter().find(|(flags, _)| flags.split(' ').any(|flag| flag == typed));
