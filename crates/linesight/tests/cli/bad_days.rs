@@ -299,28 +299,55 @@ fn a_bomb_among_the_names_costs_only_the_names() {
     assert!(message.contains("names are damaged (they expand"), "{message}");
 }
 
+/// Maps a binary whose variables `outer` and `endless` have types that contain themselves.
+fn map_cycles(sandbox: &Sandbox, built: &mut Built) {
+    let mut cc = sandbox.command("cc");
+    cc.args(["-nostdlib", "-shared", "-Wl,-Ttext=0x1000,-Tdata=0x8000", "-o", "cycles"]);
+    cc.arg(fixture("cycles.s")).succeed();
+    let path = sandbox.path("cycles");
+    let binary = linesight_binary::Binary::open(&path).unwrap();
+    let text = binary.segments().iter().find(|segment| segment.executable).unwrap();
+    let (start, offset, path) = (text.address.0, text.offset.0, path.to_str().unwrap().as_bytes());
+    let (len, executable) = (0x10000, true);
+    built.record(Record::Mmap(Mmap {
+        pid: 7,
+        start,
+        len,
+        offset,
+        path,
+        executable,
+        ..Mmap::default()
+    }));
+}
+
+#[test]
+fn damaged_names_come_from_the_binaries_instead() {
+    let named = |names: Option<&[u8]>| {
+        plain(|sandbox, built| {
+            map_cycles(sandbox, built);
+            names.into_iter().for_each(|names| built.writer.addition(Kind::Names, 1, names));
+        })
+    };
+    let expected = counts(&named(None), "object,type");
+    // A zstd frame with one block that is stored as it is.
+    let frame = |json: &str| {
+        [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0, (json.len() as u8) << 3 | 1, 0, 0], json.as_bytes()]
+            .concat()
+    };
+    let is_damaged = |sandbox: &Sandbox| {
+        capped(sandbox, "report").succeed().stderr.contains("names are damaged")
+    };
+    assert!(!is_damaged(&named(Some(&frame("[]")))));
+    for names in [&b""[..], b"no zstd", &frame("[]")[..10], &frame("[{"), &frame("[{}]")] {
+        let sandbox = named(Some(names));
+        assert!(is_damaged(&sandbox), "{names:?}");
+        assert_eq!(counts(&sandbox, "object,type"), expected);
+    }
+}
+
 #[test]
 fn types_that_contain_themselves_still_give_names() {
-    let sandbox = plain(|sandbox, built| {
-        let mut cc = sandbox.command("cc");
-        cc.args(["-nostdlib", "-shared", "-Wl,-Ttext=0x1000,-Tdata=0x8000", "-o", "cycles"]);
-        cc.arg(fixture("cycles.s")).succeed();
-        let path = sandbox.path("cycles");
-        let binary = linesight_binary::Binary::open(&path).unwrap();
-        let text = binary.segments().iter().find(|segment| segment.executable).unwrap();
-        let (start, offset, path) =
-            (text.address.0, text.offset.0, path.to_str().unwrap().as_bytes());
-        let (len, executable) = (0x10000, true);
-        built.record(Record::Mmap(Mmap {
-            pid: 7,
-            start,
-            len,
-            offset,
-            path,
-            executable,
-            ..Mmap::default()
-        }));
-    });
+    let sandbox = plain(map_cycles);
     read(&sandbox, 0);
     let names = counts(&sandbox, "object,type");
     assert!(names.iter().any(|row| row.starts_with("outer,Loop")), "{names:?}");
