@@ -33,7 +33,7 @@ and 2 an error.";
 const ERROR: u8 = 2;
 
 fn main() -> ExitCode {
-    match commands::parse::<Cli>(env::args_os().collect()).command.run() {
+    match run() {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -41,6 +41,12 @@ fn main() -> ExitCode {
             ExitCode::from(ERROR)
         }
     }
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    // Once caught, a limit on file sizes is an error like a full disk, and no write is left half done.
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default())?;
+    commands::parse::<Cli>(env::args_os().collect()).command.run()
 }
 
 /// A reader such as `head` that has seen enough is not a failure.

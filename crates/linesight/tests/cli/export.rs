@@ -68,6 +68,10 @@ fn a_recording_is_never_overwritten_and_a_failure_keeps_the_earlier_export() {
 
     fs::write(sandbox.path("out.csv"), "earlier").unwrap();
     sandbox.linesight("export -i missing.data -o out.csv").exit_with(2);
+    let files = || fs::read_dir(sandbox.path("")).unwrap().count();
+    let before = files();
+    assert!(sandbox.with_small_files(0, "export -o out.csv").exit_with(2).stderr.contains("large"));
+    assert_eq!(files(), before);
     assert_eq!(fs::read_to_string(sandbox.path("out.csv")).unwrap(), "earlier");
 }
 

@@ -43,6 +43,13 @@ impl Sandbox {
         command
     }
 
+    /// The same where no file may grow beyond `blocks` of 512 bytes.
+    pub fn with_small_files(&self, blocks: u32, args: &str) -> Command {
+        let mut shell = self.command("sh");
+        shell.args(["-c", &format!("ulimit -f {blocks}; exec \"$0\" {args}"), BINARY]);
+        shell
+    }
+
     /// The same without privilege, even when the tests run as root.
     pub fn unprivileged(&self, args: &str) -> Command {
         // SAFETY: geteuid has no preconditions.

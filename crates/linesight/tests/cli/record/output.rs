@@ -74,11 +74,23 @@ fn a_closed_folder_is_an_error_and_dev_null_is_not() {
 #[test]
 fn a_file_that_can_grow_no_more_keeps_its_samples_and_the_command_finishes() {
     let (sandbox, _live) = (sandbox(), live());
-    let script =
-        "ulimit -f 100; exec \"$0\" record --source timer --no-heap -F 2000 ./behave spin 1000";
-    let recorder = sandbox.linesight("").get_program().to_owned();
-    let printed = sandbox.command("sh").args(["-c", script]).arg(recorder).exit_with(2);
+    let args = "record --source timer --no-heap -F 2000 ./behave spin 1000";
+    let printed = sandbox.with_small_files(100, args).exit_with(2);
     assert_eq!(printed.stdout, "ready\ndone\n");
     assert!(printed.stderr.contains("File too large"), "{}", printed.stderr);
     assert!(samples_in(&sandbox, "spin") > 0);
+}
+
+#[test]
+fn names_that_do_not_fit_leave_the_recording_whole() {
+    let (sandbox, _live) = (Sandbox::new(), live());
+    // A name that no compression makes fit.
+    let mut random = fastrand::Rng::with_seed(1);
+    let name: String = (0..120_000).map(|_| random.alphabetic()).collect();
+    sandbox.compile(&fixture("behave.c"), &format!("-Dspin={name}"));
+    let args = "record --source timer --no-heap -F 100 ./behave spin 200";
+    let stderr = sandbox.with_small_files(150, args).succeed().stderr;
+    assert!(stderr.contains("could not save the names"), "{stderr}");
+    assert!(open(&sandbox).warnings().is_empty());
+    assert!(samples_in(&sandbox, &name) > 0);
 }
