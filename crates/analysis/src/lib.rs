@@ -6,14 +6,27 @@
 //!              where, when data      folded     by key   show
 //! ```
 //!
-//! ```no_run
-//! use linesight_analysis::{Key, Profile, Query, Report, Search};
+//! This ranks the cache lines of a recording with three samples:
 //!
-//! let profile = Profile::open("perf.data".as_ref(), Search::from_environment())?;
-//! let query = Query { sort: vec![Key::Object], conditions: vec!["op=load".parse()?], top: 5 };
-//! for row in Report::new(&[profile], &query)?.table.rows {
-//!     println!("{:.0}% {}", row.share * 100.0, row.values[0]);
-//! }
+//! ```
+//! use linesight_analysis::{Key, Profile, Query, Report, Search, Value};
+//! # use linesight_perfdata::{Attr, Compression, Event, SampleFields, SampleType, Writer};
+//! # let sample_type = SampleType::IP | SampleType::ADDR;
+//! # let attr = Attr { sample_type, sample_period: 1, ..Attr::default() };
+//! # let (file, events) = (std::io::Cursor::new(Vec::new()), [Event { attr, ..Event::default() }]);
+//! # let mut writer = Writer::new(file, &events, Default::default(), Compression::None)?;
+//! # for address in [0x1000, 0x2000, 0x2008] {
+//! #     writer.sample(0, &SampleFields { address, ..SampleFields::default() });
+//! # }
+//! # let bytes = writer.finish()?.into_inner();
+//!
+//! // `Profile::open` takes a path instead.
+//! let profile = Profile::read(&bytes[..], Search::from_environment())?;
+//! let query = Query { sort: vec![Key::Cacheline], ..Query::default() };
+//! let rows = Report::new(&[profile], &query)?.table.rows;
+//!
+//! assert_eq!(rows[0].values, [Value::Address(0x2000)]);
+//! assert_eq!((rows[0].cost.samples, rows[1].cost.samples), (2, 1));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

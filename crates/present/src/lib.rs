@@ -2,6 +2,20 @@
 //!
 //! This crate formats numbers and computes none. Names come from recordings and binaries that
 //! anyone may have written, so each format keeps them as plain text.
+//!
+//! Each module writes one command's result, as [`report::write`] does. Most tables are a [`Grid`]:
+//!
+//! ```
+//! use linesight_present::{Column, Grid, number};
+//!
+//! let mut grid = Grid::new([Column::text("object"), Column::number("samples")]);
+//! grid.push(["orders".into(), number::count(5223)]);
+//! grid.push(["\x1b[2J".into(), number::count(33)]);
+//!
+//! let lines: Vec<String> = grid.lines(80).collect();
+//! assert_eq!(lines[1], r"orders       5,223");
+//! assert_eq!(lines[2], r"\u{1b}[2J       33");
+//! ```
 
 pub mod decode;
 pub mod diff;

@@ -4,12 +4,19 @@
 //! Host + Request ─ plan ─▶ Plan ─ session ─▶ records ─ pipeline (timer, heap) ─▶ perf.data
 //! ```
 //!
-//! ```no_run
-//! use linesight_record::{request::Request, session, sysfs::Sysfs, target::Target};
+//! This records a busy shell with the best source that the machine has:
 //!
-//! let target = Target::new(vec!["./program".into()], vec![], vec![], false, None)?;
-//! let outcome = session::record(&Sysfs::from_env(), &Request::new(target), |_notice| {})?;
-//! println!("{} samples in {}", outcome.tally.samples, outcome.path.display());
+//! ```
+//! use linesight_record::{process::Exit, request::Request, session, sysfs::Sysfs, target::Target};
+//!
+//! let command = ["sh", "-c", "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done"];
+//! let target = Target::new(command.map(Into::into).into(), vec![], vec![], false, None)?;
+//! let folder = tempfile::tempdir()?;
+//! let request = Request { output: folder.path().join("perf.data"), ..Request::new(target) };
+//! let outcome = session::record(&Sysfs::from_env(), &request, |notice| println!("{notice:?}"))?;
+//!
+//! assert_eq!(outcome.exit.map(Exit::code), Some(0));
+//! assert!(outcome.tally.samples > 0);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
