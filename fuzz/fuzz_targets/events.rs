@@ -1,13 +1,18 @@
-//! Plans what `stat -e` would count, against `SYSFS_PATH` or `/sys`. It opens no event.
+//! Plans what `stat -e` would count, against `SYSFS_PATH` or `/sys`, and the vendors' lists in
+//! `LINESIGHT_EVENT_LISTS`. It opens no event.
 #![no_main]
 
+use std::env;
 use std::hint::black_box;
 
 use linesight_record::count::{Aggregation, Catalog, Plan, Request};
 use linesight_record::sysfs::Sysfs;
 use linesight_record::target::{Target, Tasks};
 
-thread_local!(static CATALOG: Catalog = Catalog::new(Sysfs::from_env(), None));
+thread_local! {
+    static CATALOG: Catalog =
+        Catalog::new(Sysfs::from_env(), env::var_os("LINESIGHT_EVENT_LISTS").map(Into::into));
+}
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let request = Request {
@@ -17,6 +22,12 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         aggregation: Aggregation::Total,
         inherit: true,
     };
-    let plan = CATALOG.with(|catalog| Plan::new(catalog, request));
-    black_box(plan.err().map(|error| error.to_string()));
+    match CATALOG.with(|catalog| Plan::new(catalog, request)) {
+        Ok(plan) => {
+            for member in plan.groups().into_iter().flat_map(|group| group.members) {
+                black_box(plan.attr(member, true));
+            }
+        }
+        Err(error) => drop(black_box(error.to_string())),
+    }
 });

@@ -3,32 +3,45 @@
 
 use std::hint::black_box;
 
-use linesight_perfdata::Recording;
+use linesight_perfdata::{Features, Record, Recording, Sample};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(recording) = Recording::from_reader(bytes) else { return };
+    let recording = match Recording::from_reader(bytes) {
+        Ok(recording) => recording,
+        Err(error) => return drop(black_box(error.to_string())),
+    };
     let mut samples = 0;
     for chunk in recording.chunks() {
         let callchains = recording.callchains(chunk);
-        for it in recording.samples(chunk) {
+        for sample in recording.samples(chunk) {
             samples += 1;
-            assert!(it.event() < recording.events().len());
-            black_box((
-                it.ip(),
-                it.pid(),
-                it.tid(),
-                it.time(),
-                it.address(),
-                it.cpu(),
-                it.period(),
-            ));
-            black_box((it.weight(), it.data_src(), it.physical_address(), it.data_page_size()));
-            black_box((it.raw(), it.user_registers(), it.interrupt_registers(), it.user_stack()));
-            black_box(it.callchain().chain(callchains.deferred_part(&it)).max());
+            assert!(sample.event() < recording.events().len());
+            read_fields(&sample);
+            black_box(sample.callchain().chain(callchains.deferred_part(&sample)).max());
         }
     }
     assert_eq!(samples, recording.sample_count());
     assert!(recording.side_band().map(|timed| timed.time).is_sorted());
+    for timed in recording.side_band() {
+        if let Record::TimeConv(clock) = timed.record {
+            black_box(clock.to_perf_time(u64::MAX));
+        }
+    }
+    find_nodes(recording.features());
     black_box((recording.additions().count(), recording.lost()));
     black_box(recording.warnings().iter().map(ToString::to_string).max());
 });
+
+fn read_fields(it: &Sample) {
+    black_box((it.mode(), it.exact_ip(), it.ip(), it.pid(), it.tid(), it.time(), it.cpu()));
+    black_box((it.id(), it.stream_id(), it.period(), it.cgroup()));
+    black_box((it.address(), it.weight(), it.data_src(), it.physical_address()));
+    black_box((it.data_page_size(), it.code_page_size()));
+    black_box((it.raw(), it.user_stack(), it.aux()));
+    black_box([it.user_registers(), it.interrupt_registers()].map(|set| set?.get(8)));
+}
+
+fn find_nodes(features: &Features) {
+    black_box(features.node_of_cpu(1));
+    black_box(features.memory_topology.as_ref().map(|memory| memory.node_of(1 << 32)));
+}
