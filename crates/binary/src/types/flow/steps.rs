@@ -155,7 +155,11 @@ impl<'a> Loop<'a> {
             instructions::Value::Binary(operator, left, right) => {
                 (operator, operand(flow, at, left)?, operand(flow, at, right)?)
             }
-            instructions::Value::Either(..) => return self.chosen(symbol),
+            instructions::Value::Either(left, right) => {
+                let values = [operand(flow, at, left)?, operand(flow, at, right)?];
+                let changes = values.iter().map(|value| self.change(value));
+                return Some(changes.fold(Change::Unknown, Change::plus));
+            }
             instructions::Value::Load { .. } => return self.loaded(at),
             _ => return Some(self.loaded(at)?.plus(Change::Unknown)),
         };

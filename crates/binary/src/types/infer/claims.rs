@@ -199,6 +199,16 @@ impl Located {
         Some((self.node.pointee_at(self.offset)?, self.member_name()))
     }
 
+    /// Whether the pointer here is a table's slot or a node's link. Its name then says less of what
+    /// is stored in it than any variable's: `entry` is better than `buckets` or `next`.
+    pub fn is_one_of_many(&self) -> bool {
+        let is_link = || {
+            let own = self.node.descend(self.offset).last();
+            own.is_some_and(|own| own.node.name.strip_suffix('*') == Some(&self.node.name))
+        };
+        self.node.is_leaf() && self.many || !self.strides.is_empty() || is_link()
+    }
+
     /// The name of the member here, or else of the whole.
     pub fn member_name(&self) -> Option<Name> {
         Name::of_member(&self.node, self.offset).or_else(|| self.name.clone())

@@ -76,7 +76,10 @@ impl Analysis<'_> {
         let values = &self.flow.values;
         let through = |address, value, at, limit: Evidence| {
             let cell = self.locate(&values[address], at, 8)?;
-            let (pointee, name) = cell.pointer()?;
+            let (pointee, mut name) = cell.pointer()?;
+            if matches!(link, Link::Store { .. }) && cell.is_one_of_many() {
+                name.iter_mut().for_each(|name| name.depth = usize::MAX);
+            }
             self.pointer(&values[value], pointee, name, at, cell.evidence.min(limit))
         };
         Ok(match *link {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Analysis;
-use super::claims::{Claim, Located, Name};
+use super::claims::{Claim, Located, Name, Subject};
 use crate::types::catalog::Node;
 use crate::types::flow::{Link, RESULT_REGISTER, Symbol, Value, argument_registers};
 
@@ -93,7 +93,9 @@ impl Analysis<'_> {
     fn element(&self, aliases: &[Alias]) -> Option<Element> {
         let read = |claim: &Claim| {
             let offset = offset_in_block(&claim.start, aliases)?;
-            Some(Element { node: self.node(claim)?, offset, name: claim.name.clone() })
+            // A join has the name of one of its paths, which may hold another block.
+            let name = claim.name.clone().filter(|_| !matches!(claim.subject, Subject::Object(..)));
+            Some(Element { node: self.node(claim)?, offset, name })
         };
         let claims = aliases.iter().flat_map(|&(symbol, _)| self.claims.based_on(symbol));
         let claimed: Vec<_> = claims.filter_map(read).collect();

@@ -35,6 +35,9 @@ fn check_c(program: &Program) {
     assert_eq!(answers(program, &["member"]), ["orders:  of order at 0"]);
     assert_eq!(answers(program, &["xmalloc", "wrapped"]), ["slots:  of slot at 0"]);
     assert_eq!(answers(program, &["counted", "headed"]), ["totals:  of stats at 16"]);
+    assert_eq!(answers(program, &["bucket"]), ["entry:  of book at 0"]);
+    assert_eq!(answers(program, &["link"]), ["volume:  of book at 0"]);
+    assert_eq!(answers(program, &["joined"]), ["son:  of uint32_t at 0"]);
     assert_eq!(answers(program, &["untyped"]), [""; 0]);
 }
 

@@ -161,4 +161,25 @@ KERNEL void allocate(struct book *book, size_t count) {
     consume(0);
 }
 
+KERNEL void insert(struct book **buckets, size_t hash, struct book *last) {
+    struct book *entry = malloc(sizeof *entry);         //+ bucket
+    buckets[hash] = entry;
+    consume(0);
+    struct book *volume = malloc(sizeof *volume);       //+ link
+    last->next = volume;
+    consume(0);
+}
+
+struct finder { uint32_t *hash, *son; };
+
+KERNEL int reuse(struct finder *finder, size_t count) {
+    uint32_t *any = finder->hash;
+    if (!any) {
+        finder->son = any = malloc(count);              //+ joined
+        if (!any) return 1;
+    }
+    consume(any);
+    return any[count];
+}
+
 int main(void) { return per_thread.hits; }

@@ -58,6 +58,12 @@ uint64_t chain(struct item *item) {
     return sum;
 }
 
+uint32_t window(uint32_t *links, uint32_t at, uint32_t start, uint32_t size) {
+    while (at > 1)
+        at = links[at < start ? at + size : at]; // Chained
+    return at;
+}
+
 uint64_t once(struct item *item) { return item->value; } // Unknown
 
 void passed(struct item *items, size_t n) {
