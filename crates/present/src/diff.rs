@@ -72,10 +72,13 @@ pub fn grid(diff: &Diff, rows: &[&DiffRow]) -> Grid {
     let mut grid = Grid::new(numbers.into_iter().chain(["", "Data"].map(Column::text)));
     let mut push = |change: &Change, name: String| {
         let amount = if diff.measure == Measure::Time { duration } else { count };
-        let relative = change
-            .ratio()
-            .map_or(UNKNOWN.into(), |ratio| format!("{:+.0}%", (ratio - 1.0) * 100.0));
-        let trend = if change.trend == Trend::Same { "in noise" } else { change.trend.name() };
+        let points = change.ratio().map(|ratio| ((ratio - 1.0) * 100.0).round() as i64);
+        let relative = points.map_or(UNKNOWN.into(), |points| format!("{points:+}%"));
+        let trend = match change.trend {
+            Trend::Same if change.grew_with_rest => "like the rest",
+            Trend::Same => "in noise",
+            trend => trend.name(),
+        };
         grid.push([amount(change.before), amount(change.after), relative, trend.into(), name]);
     };
     push(&diff.total, "All accesses".into());

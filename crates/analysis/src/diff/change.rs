@@ -25,6 +25,8 @@ pub struct Change {
     pub samples: [u64; 2],
     /// Which way it went.
     pub trend: Trend,
+    /// Whether it grew beyond noise, but so did the rest of the program.
+    pub grew_with_rest: bool,
     /// Whether it got worse by enough to slow the program down.
     pub is_regression: bool,
 }
@@ -96,13 +98,15 @@ impl Scale<'_> {
             shares: [0, 1].map(|side| costs[side].share_of(self.accesses[side], self.measure)),
             samples: costs.each_ref().map(|cost| cost.samples),
             trend,
+            grew_with_rest: trend == Trend::Same && least_after > most_before * noise,
             is_regression: trend == Trend::Worse
                 && grew(costs.each_ref())
                 && grew(self.everything.each_ref()),
         }
     }
 
-    /// How much slower the machine may have become, judging by the rest of the program.
+    /// How much slower the machine may have become, judging by the rest of the program. Where
+    /// there is no rest, nothing speaks for a slower machine.
     fn slowdown(&self, costs: &[Cost; 2]) -> f64 {
         let rest = |side: usize| {
             let (all, own) = (&self.everything[side], &costs[side]);
@@ -113,7 +117,7 @@ impl Scale<'_> {
             && before > self.amount(&self.everything[0]) * YARDSTICK_SHARE
         {
             true => (after / before).clamp(1.0, SLOWEST_MACHINE),
-            false => SLOWEST_MACHINE,
+            false => 1.0,
         }
     }
 

@@ -64,6 +64,18 @@ fn one_object_that_grows_is_a_regression_but_a_slower_machine_is_not() {
         json!([["/index", true], ["/hot", false]])
     );
     check(&[HOT, INDEX, TABLE], &[HOT, INDEX, TABLE].map(slower), 0);
+    let all = recorded(&[HOT, INDEX], &[HOT, INDEX].map(slower));
+    let text = all.linesight("diff before after").succeed().stdout;
+    assert!(text.contains("+100%  like the rest  /index"), "{text}");
+}
+
+#[test]
+fn an_object_that_is_the_whole_cost_is_held_to_the_same_limit() {
+    let table = |samples, latency| [("/table", samples, RAM_LOAD, latency)];
+    check(&table(5000, 200), &table(5000, 300), 1);
+    let same = recorded(&table(5000, 200), &table(4999, 200));
+    let text = same.linesight("diff --check before after").succeed().stdout;
+    assert!(text.contains("+0%  in noise"), "{text}");
 }
 
 #[test]
