@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16, AtomicU64};
 
 use crate::protocol::{self, CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, Priority};
 use crate::protocol::{allocator, event, tick};
-use crate::{next, system, ticks};
+use crate::{next, site, system, ticks};
 
 const ORDINARY_CHUNKS: usize = CHUNKS / 4 * 3;
 /// Stands for the id of a process whose samples carry another id.
@@ -87,7 +87,9 @@ impl Writer {
         }
         let words = count + 2;
         let hints = &self.channel.current;
-        let hint = &hints[system::sched_getcpu() as usize % hints.len()];
+        // A forked child has its parent's thread pointer.
+        let thread = (system::thread_pointer() as u64 ^ self.pid).wrapping_mul(site::MULTIPLIER);
+        let hint = &hints[(thread >> 48) as usize % hints.len()];
         let chunk = usize::from(hint.load(Relaxed)) % CHUNKS;
         let usual = self.lock(chunk, CHUNK_WORDS - words);
         let Some((chunk, length)) = usual.or_else(|| self.lock_another(priority, words, hint))
@@ -115,7 +117,7 @@ impl Writer {
         .then_some((chunk, length as usize))
     }
 
-    /// Prefers an empty chunk, which no other CPU is using, and the lowest, which is in memory.
+    /// Prefers an empty chunk, which no other thread is using, and the lowest, which is in memory.
     #[cold]
     fn lock_another(
         self,

@@ -32,7 +32,7 @@ pub struct Channel {
     pub dropping_since: [AtomicU64; 2],
     pub settings: tick::Settings,
     pub states: [State; CHUNKS],
-    /// The chunk that each CPU last wrote to. Only a hint, so threads may migrate at any time.
+    /// The chunk that each thread last wrote to. Only a hint, so threads may share one.
     pub current: [AtomicU16; 1024],
     pub chunks: [[AtomicU64; CHUNK_WORDS]; CHUNKS],
 }

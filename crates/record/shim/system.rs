@@ -85,6 +85,21 @@ pub fn tid() -> u64 {
     unsafe { call(GETTID, []) }.unwrap_or(0) as u64
 }
 
+/// Tells a process's threads apart without a call, whose time would count as the program's.
+#[inline(always)]
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: the loader sets the thread pointer before any library runs. On x86-64 the word there
+    // holds its own address.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem, preserves_flags));
+    }
+    pointer
+}
+
 pub fn parent() -> u64 {
     // SAFETY: the call takes no arguments.
     unsafe { call(GETPPID, []) }.unwrap_or(0) as u64
