@@ -6,7 +6,7 @@ use linesight_binary::types::Step;
 use super::layout::Usage;
 use super::scatter::LONGEST_PREFETCHED;
 use super::suspect::{Instruction, Suspect};
-use crate::names::Place;
+use crate::names::{Engine, Place};
 use crate::timeline::Region;
 
 const UNNAMED: &str = "This is all the memory that has no name. Start the program under \
@@ -94,6 +94,9 @@ pub fn locality(
         let is_tracked = suspect.profile.names.has_heap() && place.region() == Region::Heap;
         return if is_tracked { ALLOCATOR } else { UNNAMED }.into();
     }
+    if let Some(engine) = place.engine() {
+        return flatten(engine).into();
+    }
     let name = place.object();
     let contents = name.split_once(": ").map_or(&*name, |(_, contents)| contents);
     if let Some((_, better)) = NODE_CONTAINERS.iter().find(|(start, _)| contents.starts_with(start))
@@ -141,6 +144,25 @@ pub fn locality(
             "Work in batches: compute the next 16 or so addresses and request them with {prefetch} \
              before using any, or sort the batch by address."
         ),
+    }
+}
+
+/// For a virtual machine's heap, which its user shapes only by the choice of types.
+fn flatten(engine: Engine) -> &'static str {
+    match engine {
+        Engine::Python => {
+            "This is CPython's memory, where every value is an object behind a pointer. Keep bulk \
+             data in `array` or NumPy arrays, or visit objects in the order in which they were made."
+        }
+        Engine::Java => {
+            "This is the JVM's memory. Keep bulk data in arrays of primitives rather than in boxed \
+             or linked objects. `-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit` names the \
+             compiled methods."
+        }
+        Engine::JavaScript => {
+            "This is V8's memory. Keep bulk data in typed arrays rather than in many small objects \
+             or a large `Map`. `node --perf-basic-prof` names the compiled functions."
+        }
     }
 }
 

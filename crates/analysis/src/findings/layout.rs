@@ -112,7 +112,7 @@ fn step(instruction: &Instruction) -> Option<u64> {
 
 /// A sweep pays for every byte that it skips. An access at random pays for one line whatever the
 /// layout, so it is sparse only if its fields lie on more lines than they need.
-pub fn sparse(suspect: &Suspect, usage: &Usage) -> Option<Finding> {
+pub fn sparse(suspect: &Suspect, usage: &Usage, scatter: Option<&Scatter>) -> Option<Finding> {
     let line_size = suspect.profile.machine.line_size;
     let lines = usage.lines(line_size);
     let fetched = usage.size.min(lines * line_size);
@@ -122,7 +122,7 @@ pub fn sparse(suspect: &Suspect, usage: &Usage) -> Option<Finding> {
     let (mut finding, advice) = match swept(suspect, usage) {
         Some(finding) => (finding, advice::split(suspect.language(), usage)),
         None if lines > usage.used().div_ceil(line_size) && spans_lines(usage, line_size) => {
-            (visited(suspect)?, advice::reorder(suspect.language(), usage, line_size))
+            (visited(suspect, scatter)?, advice::reorder(suspect.language(), usage, line_size))
         }
         None => return None,
     };
@@ -188,14 +188,9 @@ fn is_slow_anyway(instruction: &Instruction) -> bool {
     text.contains("div") || text.contains("sqrt")
 }
 
-fn visited(suspect: &Suspect) -> Option<Finding> {
+fn visited(suspect: &Suspect, scatter: Option<&Scatter>) -> Option<Finding> {
     if suspect.measure == Measure::Time {
-        let scatter = Scatter::of(suspect)?;
-        let (evidence, verdict) = (vec![scatter.fact()], (Kind::SparseLayout, scatter.confidence));
-        return Some(Finding {
-            evidence,
-            ..suspect.finding(verdict, scatter.cost, scatter.instructions)
-        });
+        return Some(Finding { kind: Kind::SparseLayout, ..scatter::scattered(scatter?, None)? });
     }
     let (cost, confidence) = misses::missed(suspect)?;
     let finding = suspect.finding((Kind::SparseLayout, confidence), cost, &suspect.instructions);

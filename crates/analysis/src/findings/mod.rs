@@ -21,18 +21,19 @@ use std::cmp::Reverse;
 
 pub use finding::{Amount, Confidence, Fact, Finding, Kind, Site};
 use layout::Usage;
+use scatter::Scatter;
 pub use survey::Survey;
 use suspect::Suspect;
 
 use crate::{Cost, Measure};
 
 /// What is wrong with one object, apart from sharing.
-fn judge(suspect: &Suspect) -> Vec<Finding> {
+fn judge(suspect: &Suspect, scatter: Option<&Scatter>) -> Vec<Finding> {
     let usage = Usage::of(suspect);
     let usage = usage.as_ref();
-    let sparse = usage.and_then(|usage| layout::sparse(suspect, usage));
+    let sparse = usage.and_then(|usage| layout::sparse(suspect, usage, scatter));
     if suspect.measure == Measure::Time {
-        return Vec::from_iter(sparse.or_else(|| scatter::scattered(suspect, usage)));
+        return Vec::from_iter(sparse.or_else(|| scatter::scattered(scatter?, usage)));
     }
     // A sparse layout or a remote node is the reason for the same misses, so it takes their place.
     let remote = misses::remote(suspect);

@@ -5,8 +5,9 @@ use linesight_binary::types::Step;
 
 use super::layout::Usage;
 use super::suspect::{Instruction, Suspect, sum};
+use super::trail::Trail;
 use super::{Amount, Confidence, Fact, Finding, Kind, advice};
-use crate::Cost;
+use crate::{Cost, Measure};
 
 /// The part of user CPU time, and the samples, that confirm a finding from the timer.
 pub const TIME_SHARE: f64 = 0.1;
@@ -21,16 +22,36 @@ const SAMPLES_FOR_ORDER: usize = 40;
 
 /// Accesses in no order.
 pub struct Scatter<'s, 'a> {
+    suspect: &'s Suspect<'a>,
     pub instructions: Vec<&'s Instruction<'a>>,
     pub cost: Cost,
+    /// The samples on lines that no private cache keeps.
+    cold: Trail,
     pub footprint: u64,
-    pub confidence: Confidence,
+    /// Whether it is surely more than a private cache holds.
+    is_certain: bool,
+    /// The footprints of the other objects that are visited in the same stretches of time.
+    alongside: u64,
 }
 
 impl<'s, 'a> Scatter<'s, 'a> {
-    pub fn of(suspect: &'s Suspect<'a>) -> Option<Self> {
-        let (line_size, large) =
-            (suspect.profile.machine.line_size, suspect.profile.machine.large());
+    /// One for each of `suspects`. Objects that are used together compete for the same cache.
+    pub fn of_each(suspects: &'s [Suspect<'a>]) -> Vec<Option<Self>> {
+        let mut all = Vec::from_iter(suspects.iter().map(Self::of));
+        for index in 0..all.len() {
+            let Some(own) = all[index].take() else { continue };
+            let others = all.iter().flatten().filter(|other| own.cold.runs_beside(&other.cold));
+            let alongside = others.map(|other| other.footprint).fold(0, u64::saturating_add);
+            all[index] = Some(Self { alongside, ..own });
+        }
+        all
+    }
+
+    fn of(suspect: &'s Suspect<'a>) -> Option<Self> {
+        if suspect.measure != Measure::Time {
+            return None;
+        }
+        let line_size = suspect.profile.machine.line_size;
         let span = suspect.trail.span(line_size);
         let shows_order = span >= suspect.trail.period().saturating_mul(FASTEST_SWEEP);
         let jumps = |instruction: &&Instruction| {
@@ -47,43 +68,59 @@ impl<'s, 'a> Scatter<'s, 'a> {
         let all = suspect
             .trail
             .only(|point| instructions.iter().any(|it| it.identity == point.instruction));
-        let private_cache = large / 32;
+        let private_cache = private_cache(suspect);
         let cold = all.cold(line_size, private_cache);
         if cold.0.len() < SAMPLES_FOR_ORDER || cold.0.len() < all.0.len() / 2 || cold.is_orderly() {
             return None;
         }
         let estimate = cold.footprint(line_size);
-        let footprint = suspect.bounded(estimate.size);
-        let cost = sum(instructions.iter().map(|instruction| &instruction.cost));
-        let mut confidence = suspect.confidence(&cost, TIME_SHARE, TIME_SAMPLES)?;
-        // Memory without a name lumps unrelated data together.
-        if footprint < large || estimate.at_least < private_cache || !suspect.lead.place.is_named()
-        {
-            confidence = Confidence::Possible;
-        }
-        (footprint >= large / 4).then_some(Self { instructions, cost, footprint, confidence })
+        Some(Self {
+            suspect,
+            cost: sum(instructions.iter().map(|instruction| &instruction.cost)),
+            instructions,
+            cold,
+            footprint: suspect.bounded(estimate.size),
+            // Memory without a name lumps unrelated data together.
+            is_certain: estimate.at_least >= private_cache && suspect.lead.place.is_named(),
+            alongside: 0,
+        })
     }
 
-    pub fn fact(&self) -> Fact {
-        Fact::new("footprint", Amount::Bytes(self.footprint), "touched in no order")
+    /// How sure it is that these accesses wait for memory, and the measurements that say so.
+    pub fn verdict(&self) -> Option<(Confidence, Vec<Fact>)> {
+        let (suspect, machine) = (self.suspect, &self.suspect.profile.machine);
+        let by_time = suspect.confidence(&self.cost, TIME_SHARE, TIME_SAMPLES)?;
+        let together = self.footprint.saturating_add(self.alongside);
+        let fact = |name, size, label| Fact::new(name, Amount::Bytes(size), label);
+        let mut facts = vec![fact("footprint", self.footprint, "touched in no order")];
+        if self.footprint < 2 * private_cache(suspect) {
+            return None;
+        } else if together < machine.large() / 4 {
+            // The largest cache holds the lines, but a few on each of many pages overflow the TLB.
+            let pages = self.cold.footprint(machine.page_size).size;
+            facts.push(fact("page_footprint", pages, "of pages"));
+            return (pages >= machine.large() / 2).then_some((Confidence::Possible, facts));
+        } else if self.alongside > 0 {
+            facts.push(fact("joint_footprint", together, "with the data used alongside"));
+        }
+        facts.extend(cache_fact(suspect));
+        let is_sure = self.is_certain && together >= machine.large();
+        Some((if is_sure { by_time } else { Confidence::Possible }, facts))
     }
 }
 
-pub fn scattered(suspect: &Suspect, usage: Option<&Usage>) -> Option<Finding> {
-    let scatter = Scatter::of(suspect)?;
-    let evidence = [
-        Some(scatter.fact()),
-        cache_fact(suspect),
-        Some(Fact::new(
-            "cpu_time",
-            Amount::Share(suspect.weight(&scatter.cost)),
-            "of user CPU time",
-        )),
-    ];
-    let advice = advice::locality(suspect, scatter.instructions.first()?, usage, scatter.footprint);
-    let verdict = (Kind::ScatteredAccess, scatter.confidence);
-    let finding = suspect.finding(verdict, scatter.cost, scatter.instructions);
-    Some(Finding { evidence: evidence.into_iter().flatten().collect(), advice, ..finding })
+fn private_cache(suspect: &Suspect) -> u64 {
+    suspect.profile.machine.large() / 32
+}
+
+pub fn scattered(scatter: &Scatter, usage: Option<&Usage>) -> Option<Finding> {
+    let Scatter { suspect, instructions, cost, footprint, .. } = scatter;
+    let (confidence, mut evidence) = scatter.verdict()?;
+    evidence.push(Fact::new("cpu_time", Amount::Share(suspect.weight(cost)), "of user CPU time"));
+    let advice = advice::locality(suspect, instructions.first()?, usage, *footprint);
+    let verdict = (Kind::ScatteredAccess, confidence);
+    let finding = suspect.finding(verdict, cost.clone(), instructions.iter().copied());
+    Some(Finding { evidence, advice, ..finding })
 }
 
 pub fn cache_fact(suspect: &Suspect) -> Option<Fact> {

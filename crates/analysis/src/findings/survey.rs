@@ -3,6 +3,7 @@
 use linesight_hardware::Level;
 use rustc_hash::FxHashMap;
 
+use super::scatter::Scatter;
 use super::suspect::{self, Lead};
 use super::{Finding, judge};
 use crate::names::Identity;
@@ -104,9 +105,8 @@ impl<'a> Survey<'a> {
                     && (is_large || measure != Measure::Time)
             })
             .collect();
-        suspect::examine(profile, conditions, leads, measure, whole)
-            .iter()
-            .flat_map(judge)
-            .collect()
+        let suspects = suspect::examine(profile, conditions, leads, measure, whole);
+        let judged = suspects.iter().zip(Scatter::of_each(&suspects));
+        judged.flat_map(|(suspect, scatter)| judge(suspect, scatter.as_ref())).collect()
     }
 }

@@ -55,6 +55,8 @@ pub struct Instruction<'a> {
     /// Its earliest sample, so that the choice does not depend on the threads that read the file.
     pub example: Sample<'a>,
     pub cost: Cost,
+    /// The same by the calls that led to it, in the order of their examples.
+    ways: Vec<(Sample<'a>, Cost)>,
     profile: &'a Profile,
     walk: OnceCell<Walk>,
 }
@@ -85,25 +87,32 @@ pub fn examine<'a>(
     let wants_hits = looks().iter().any(|look| look.wants_hits);
     let looks = profile.fold(|| Selected::new(conditions, Looks { all: looks(), wants_hits }));
     let suspect = |(lead, look): (Lead<'a>, Look<'a>)| {
-        let mut ranked: Vec<_> = look.instructions.into_iter().collect();
-        ranked.sort_unstable_by_key(|(id, (_, cost))| {
-            (Reverse((cost.amount(measure), cost.samples)), *id)
-        });
-        let instructions = ranked.into_iter().take(STUDIED).map(|(identity, (example, cost))| {
-            Instruction { identity, example, cost, profile, walk: OnceCell::new() }
-        });
-        let (trail, details) = (Trail::new(look.points), look.details);
-        Suspect {
+        let mut ways = Vec::from_iter(look.ways);
+        ways.sort_unstable_by_key(|((instruction, _), (example, _))| (*instruction, age(example)));
+        let instruction = |ways: &[(Way, (Sample<'a>, Cost))]| Instruction {
+            identity: ways[0].0.0,
+            example: ways[0].1.0,
+            cost: sum(ways.iter().map(|(_, (_, cost))| cost)),
+            ways: ways.iter().map(|(_, way)| way.clone()).collect(),
             profile,
-            lead,
-            measure,
-            whole,
-            instructions: instructions.collect(),
-            trail,
-            details,
-        }
+            walk: OnceCell::new(),
+        };
+        let mut instructions =
+            Vec::from_iter(ways.chunk_by(|a, b| a.0.0 == b.0.0).map(instruction));
+        instructions.sort_by_key(|it| Reverse((it.cost.amount(measure), it.cost.samples)));
+        instructions.truncate(STUDIED);
+        let (trail, details) = (Trail::new(look.points), look.details);
+        Suspect { profile, lead, measure, whole, instructions, trail, details }
     };
     leads.into_iter().zip(looks.inner.all).map(suspect).collect()
+}
+
+/// An instruction, and the calls that led to it.
+type Way = (Identity, Identity);
+
+#[inline]
+fn age(sample: &Sample) -> impl Ord + use<> {
+    (sample.time, sample.tid, sample.address, sample.access)
 }
 
 struct Looks<'a> {
@@ -116,7 +125,7 @@ struct Look<'a> {
     /// Hits show which fields are in use, where there can be fields.
     wants_hits: bool,
     samples: u64,
-    instructions: FxHashMap<Identity, (Sample<'a>, Cost)>,
+    ways: FxHashMap<Way, (Sample<'a>, Cost)>,
     points: Vec<Point>,
     details: Details,
 }
@@ -125,22 +134,13 @@ impl<'a> Look<'a> {
     fn new(lead: &Lead, measure: Measure) -> Self {
         let wants_hits = measure == Measure::Time || lead.place.extent().is_some();
         let samples = lead.cost(|symptoms| wants_hits || symptoms.any()).samples;
-        let (instructions, points, details) = Default::default();
-        Self {
-            object: lead.place.object_identity(),
-            wants_hits,
-            samples,
-            instructions,
-            points,
-            details,
-        }
+        let (ways, points, details) = Default::default();
+        Self { object: lead.place.object_identity(), wants_hits, samples, ways, points, details }
     }
 
     #[inline]
-    fn cost_of(&mut self, instruction: Identity, sample: &Sample<'a>) -> &mut Cost {
-        let (example, cost) =
-            self.instructions.entry(instruction).or_insert_with(|| (*sample, Cost::default()));
-        let age = |sample: &Sample| (sample.time, sample.tid, sample.address, sample.access);
+    fn cost_of(&mut self, way: Way, sample: &Sample<'a>) -> &mut Cost {
+        let (example, cost) = self.ways.entry(way).or_insert_with(|| (*sample, Cost::default()));
         if age(sample) < age(example) {
             *example = *sample;
         }
@@ -159,15 +159,15 @@ impl<'a> Fold<'a> for Looks<'a> {
         let look = self.all.iter_mut().find(|look| look.object == object);
         let Some(look) = look.filter(|look| look.wants_hits || symptoms.any()) else { return };
         let instruction = at.code().map_or(Identity::MAX, Code::identity);
-        look.cost_of(instruction, sample).add(sample);
+        look.cost_of((instruction, at.call_identity()), sample).add(sample);
         look.points.extend(Point::kept(sample, place, instruction, look.samples));
         look.details.add(at, symptoms);
     }
 
     fn merge(&mut self, other: Self) {
         for (look, other) in self.all.iter_mut().zip(other.all) {
-            for (instruction, (example, cost)) in &other.instructions {
-                look.cost_of(*instruction, example).merge(cost);
+            for (way, (example, cost)) in &other.ways {
+                look.cost_of(*way, example).merge(cost);
             }
             look.points.extend(other.points);
             look.details.merge(other.details);
@@ -226,19 +226,20 @@ impl<'a> Instruction<'a> {
         self.cost.loads == 0 && blamed.is_none_or(|blamed| blamed.operation != Modify)
     }
 
-    fn site(&self) -> Site {
+    /// One for each way to it, since a library's instruction serves many of the user's lines.
+    fn sites(&self) -> impl Iterator<Item = Site> {
         let (code, member) = (self.at().code(), self.member());
         // What a container keeps for itself has a name and no type.
         let is_field = member.is_named() && member.ty.as_ref().is_none_or(|ty| ty.is_record());
-        Site {
+        self.ways.iter().map(move |(example, cost)| Site {
             offset: member.offset.filter(|_| is_field),
-            field: member.field.filter(|_| is_field),
+            field: member.field.clone().filter(|_| is_field),
             writes: self.cost.stores > self.cost.loads,
             thread: None,
-            source: code.and_then(Code::source),
+            source: self.profile.locate(example).own_source(),
             function: code.map(|code| code.own_function().to_string()),
-            cost: self.cost.clone(),
-        }
+            cost: cost.clone(),
+        })
     }
 }
 
@@ -282,7 +283,8 @@ impl Suspect<'_> {
         let mut sites: Vec<Site> = Vec::new();
         let matters =
             |it: &&Instruction| it.cost.amount(self.measure) >= cost.amount(self.measure) / 200;
-        for new in instructions.into_iter().filter(matters).take(NAMED).map(Instruction::site) {
+        for new in instructions.into_iter().filter(matters).take(NAMED).flat_map(Instruction::sites)
+        {
             let is_same = |site: &&mut Site| {
                 (&site.field, site.writes, &site.source, &site.function)
                     == (&new.field, new.writes, &new.source, &new.function)
@@ -293,6 +295,7 @@ impl Suspect<'_> {
             }
         }
         sites.sort_by_key(|site| Reverse(site.cost.amount(self.measure)));
+        sites.truncate(NAMED);
         let mut fields = Vec::new();
         for field in sites.iter().filter_map(|site| site.field.clone()) {
             if !fields.contains(&field) {

@@ -1,6 +1,8 @@
 //! What a bounded number of sampled addresses say about how much memory is in use, and in what
 //! order.
 
+use rustc_hash::FxHashSet;
+
 use crate::Sample;
 use crate::names::{Identity, Place, extended, identity};
 
@@ -103,7 +105,11 @@ impl Trail {
         let met: f64 = lines.chunk_by(u64::eq).map(|run| pairs(run.len())).sum();
         let if_met = |met: f64| (pairs(lines.len()) / met * line_size as f64) as u64;
         let doubt = 2.0 * met.sqrt();
-        let at_most = if met > doubt { if_met(met - doubt) } else { u64::MAX };
+        // Chao's estimate of the lines not seen. Unlike `met`, it is not swayed by a few popular
+        // ones, such as the top of a tree.
+        let seen = |times| lines.chunk_by(u64::eq).filter(|run| run.len() == times).count() as f64;
+        let unseen = seen(1).powi(2) / (2.0 * (seen(2) - 2.0 * seen(2).sqrt()).max(f64::EPSILON));
+        let at_most = ((lines.chunk_by(u64::eq).count() as f64 + unseen) * line_size as f64) as u64;
 
         let leaps = self.threads().flat_map(|thread| thread.windows(CURSORS + 1));
         let leap = median(leaps.filter_map(|points| {
@@ -132,6 +138,13 @@ impl Trail {
         }
         let forward = forward as f64 / moves.len() as f64;
         forward.max(1.0 - forward) > ONE_WAY || median(surprises) < median(moves) / 2
+    }
+
+    /// Whether `other` has a sample near most of these in time, in the same process.
+    pub fn runs_beside(&self, other: &Self) -> bool {
+        let run = |point: &Point| (point.pid, point.time.map(|time| time >> RUN_BITS));
+        let runs = FxHashSet::from_iter(other.0.iter().map(run));
+        self.0.iter().filter(|point| runs.contains(&run(point))).count() * 2 > self.0.len()
     }
 
     fn threads(&self) -> impl Iterator<Item = &[Point]> {
@@ -203,6 +216,13 @@ mod tests {
     #[test]
     fn a_window_that_moves_through_much_data_is_a_small_footprint() {
         assert_about(&trail(|index, random| index / 50 * 8 * MIB + random % MIB), MIB);
+    }
+
+    #[test]
+    fn the_top_of_a_tree_does_not_hide_its_leaves() {
+        let range = |index| if index % 4 == 0 { 2048 } else { 64 * MIB };
+        let pages = trail(|index, random| random % range(index)).footprint(4096);
+        assert!(pages.size > 16 * MIB, "{pages:?}");
     }
 
     #[test]

@@ -148,7 +148,9 @@ impl<'a> Place<'a> {
         match self.element() {
             Some(element @ Element { ty, offset, .. }) if ty.is_record() => {
                 let is_declared = self.contents().is_some_and(|(_, it)| it.is_declared);
-                let is_sure = is_declared || record.is_none_or(|it| element.agrees_with(it));
+                let is_sure = is_declared
+                    || self.code().is_some_and(Code::is_runtime)
+                    || record.is_none_or(|it| element.agrees_with(it));
                 Member::of(field_at(ty, offset).filter(|_| is_sure), ty, offset)
             }
             // An array of bytes or words may be a pool of structs.

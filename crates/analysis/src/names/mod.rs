@@ -9,6 +9,7 @@ mod heap;
 mod kernel;
 mod member;
 mod module;
+mod owner;
 mod place;
 mod saved;
 
@@ -25,6 +26,7 @@ use linesight_perfdata::additions::heap::Kind;
 pub use member::{Element, Member, REFERENCE_COUNTS};
 pub use module::Module;
 use module::{Image, Table};
+pub use owner::Engine;
 use place::Holder;
 pub use place::{Extent, Place};
 use rustc_hash::FxHashMap;

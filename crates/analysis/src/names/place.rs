@@ -7,7 +7,7 @@ use linesight_perfdata::additions::heap::Block as Tracked;
 
 use super::heap::{Object, Stack};
 use super::module::Table;
-use super::{Code, Identity, Module, Moment, Names, SourceLine, identity};
+use super::{Code, Engine, Identity, Module, Moment, Names, SourceLine, identity};
 use crate::timeline::{Mapping, Region};
 
 /// An access's address, with the finest thing known to hold it.
@@ -166,6 +166,12 @@ impl<'a> Place<'a> {
             Holder::Allocated { object, .. } => object.source.clone(),
             _ => None,
         }
+    }
+
+    /// The virtual machine that allocated the object for its own use.
+    pub fn engine(&self) -> Option<Engine> {
+        let Holder::Allocated { object, .. } = self.holder else { return None };
+        object.engine
     }
 
     /// The language of the code that allocated the object, or else of the code that touches it.

@@ -7,7 +7,7 @@ use linesight_perfdata::additions::watch::Probe;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Fold, Located, Profile};
+use super::{Fold, Located, Profile, Sample};
 use crate::names::{Code, Identity, Moment, Names};
 use crate::{Error, Query, Report};
 
@@ -16,6 +16,8 @@ use crate::{Error, Query, Report};
 struct Reach<'a> {
     accesses: FxHashMap<Identity, Code<'a>>,
     callers: FxHashMap<Identity, Code<'a>>,
+    /// A sample of each way into an instruction, whose callers matter only if it is a library's.
+    calls: FxHashMap<Identity, Sample<'a>>,
 }
 
 impl<'a> Reach<'a> {
@@ -32,12 +34,14 @@ impl<'a> Fold<'a> for Reach<'a> {
         let Some(moment) = at.moment() else { return };
         self.accesses.extend(at.code().map(identified));
         self.callers.extend(at.stack().skip(1).flatten().map(identified));
+        self.calls.entry(at.call_identity()).or_insert(*at.sample);
         at.addresses().for_each(|(ip, address)| self.touch(&at.profile.names, moment, ip, address));
     }
 
     fn merge(&mut self, other: Self) {
         self.accesses.extend(other.accesses);
         self.callers.extend(other.callers);
+        self.calls.extend(other.calls);
     }
 }
 
@@ -60,6 +64,7 @@ impl Profile {
             _ = (code.function(), code.frames(), code.text(), code.member());
         });
         reach.callers.par_iter().for_each(|(_, code)| _ = (code.function(), code.frames()));
+        reach.calls.par_iter().for_each(|(_, sample)| _ = self.locate(sample).own_source());
         // Findings read the loops of a few instructions, and only they know which.
         Report::new(std::slice::from_ref(self), &Query { top: 1, ..Query::default() })?;
         if let Some(payload) = self.names.save().map_err(linesight_perfdata::Error::from)? {

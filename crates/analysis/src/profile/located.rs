@@ -8,7 +8,7 @@ use linesight_perfdata::{CONTEXT_MAX, CpuMode};
 use std::sync::Arc;
 
 use super::{Profile, Sample, Source};
-use crate::names::{Code, Identity, Member, Module, Moment, Place};
+use crate::names::{Code, Identity, Member, Module, Moment, Place, SourceLine, extended};
 
 /// Looks up what a sample touched, on demand and at most once, however many keys ask.
 pub struct Located<'s, 'a> {
@@ -107,6 +107,13 @@ impl<'a> Located<'_, 'a> {
     #[inline]
     pub fn stack(&self) -> impl Iterator<Item = Option<Code<'a>>> {
         let moment = self.moment();
+        let callers = self.chain().map(move |ip| self.profile.names.code(moment?, ip));
+        std::iter::once(self.code()).chain(callers)
+    }
+
+    /// An address in each call of the sample's call chain.
+    #[inline]
+    fn chain(&self) -> impl Iterator<Item = u64> + use<'a> {
         // A chain has a marker before its kernel part and before its user part. The address after
         // a marker is where the CPU stopped; the others are return addresses, just past a call.
         let frames = self.sample.callchain().scan(true, |stopped, address| {
@@ -116,8 +123,41 @@ impl<'a> Located<'_, 'a> {
             Some(frame)
         });
         // A precise sample's own address is better than the chain's first, which has skidded.
-        let callers = frames.flatten().skip(1).map(move |ip| self.profile.names.code(moment?, ip));
-        std::iter::once(self.code()).chain(callers)
+        frames.flatten().skip(1)
+    }
+
+    /// An address in each of the innermost calls, which the timer notes even without `-g`.
+    #[inline]
+    fn calls(&self) -> impl Iterator<Item = u64> + use<'a> {
+        let noted = self.timer_detail().into_iter().flat_map(|detail| detail.callers());
+        noted.map(|ip| ip.wrapping_sub(1)).chain(self.chain()).take(Detail::MAX_CALLERS)
+    }
+
+    /// The address of the user's call into the library code that made the access, if it was such.
+    pub fn call(&self) -> Option<u64> {
+        let mut calls = self.calls().peekable();
+        calls.peek()?;
+        let moment = self.moment().filter(|_| self.code().is_some_and(Code::is_library))?;
+        calls.find(|&ip| self.profile.names.code(moment, ip).is_some_and(|it| !it.is_library()))
+    }
+
+    /// Samples with equal identities have equal instructions, and equal lines for [`Self::call`].
+    #[inline]
+    pub fn call_identity(&self) -> Identity {
+        let code = |ip| self.profile.names.code(self.moment()?, ip);
+        let codes = std::iter::once(self.code()).chain(self.calls().map(code));
+        codes.map(|code| code.map_or(Identity::MAX, Code::identity)).fold(0, extended)
+    }
+
+    /// The user's own line, past library code whether it was inlined or called.
+    pub fn own_source(&self) -> Option<SourceLine> {
+        self.source_through(self.call())
+    }
+
+    /// The same, given [`Self::call`].
+    pub fn source_through(&self, call: Option<u64>) -> Option<SourceLine> {
+        let caller = call.and_then(|ip| self.profile.names.code(self.moment()?, ip));
+        caller.and_then(Code::source).or_else(|| self.code()?.source())
     }
 
     #[inline]

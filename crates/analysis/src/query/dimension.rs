@@ -38,6 +38,7 @@ impl Key {
             Self::Blocked => access.blocked.map(|blocked| blocked.code().into()),
             Self::Function => at.code().map(Code::function_identity),
             Self::Source | Self::Instruction | Self::Assembly => at.code().map(Code::identity),
+            Self::Caller => Some(at.call_identity()),
             Self::Dso | Self::DsoPath => at.code().map(|code| code.module.id.0.into()),
             Self::Stack => {
                 let frames = at.stack().map(|code| code.map_or(UNKNOWN, Code::function_identity));
@@ -75,6 +76,7 @@ impl Key {
             Self::Blocked => access.blocked.map(|blocked| Value::name(blocked.name())),
             Self::Function => at.code().and_then(Code::function).map(Value::name),
             Self::Source => at.code().and_then(Code::source).map(Value::Source),
+            Self::Caller => at.own_source().map(Value::Source),
             Self::Instruction => at.code().map(|code| Value::name(code.label())),
             Self::Assembly => at.code().and_then(Code::text).map(Value::name),
             Self::Dso => at.code().map(|code| Value::name(code.module.name())),

@@ -43,6 +43,7 @@ keys! {
     Width "width" => "The bytes that the instruction accessed",
     Function "function" | "sym" | "symbol" => "The function that made the access",
     Source "source" | "srcline" => "Your own line, past inlined library code",
+    Caller "caller" => "Your own line, also past calls into libraries, such as memcpy or a lock",
     Instruction "instruction" | "ip" | "symoff" | "iaddr" => "The instruction, within its function",
     Assembly "assembly" => "The instruction, in assembly language",
     Dso "dso" => "The binary that made the access",

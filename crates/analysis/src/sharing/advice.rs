@@ -12,7 +12,7 @@ use super::line::distinct;
 use super::rules::{Outcome, PAIR};
 use super::touch::Touch;
 use crate::Profile;
-use crate::names::{Element, Place, REFERENCE_COUNTS};
+use crate::names::{Element, Engine, Place, REFERENCE_COUNTS};
 use crate::timeline::Region;
 
 /// How many places in a line the advice names, unless more threads have one, and at most.
@@ -130,6 +130,12 @@ impl Scene<'_> {
         let (Some(place), aligned) = (places().next(), self.aligned()) else {
             return self.separate_offsets();
         };
+        if place.engine() == Some(Engine::Java) {
+            return format!(
+                "This is the JVM's memory. Put {alignment} bytes between the fields or elements \
+                 that different threads write, with `@Contended` or with unused ones."
+            );
+        }
         let is_c = !matches!(self.language, Language::Rust | Language::Cpp);
         let allocate = match place.allocated_at().filter(|_| is_c && place.region() == Region::Heap)
         {

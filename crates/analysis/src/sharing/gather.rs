@@ -1,12 +1,15 @@
 //! The second pass: every touch of the candidate lines, in order.
 
+use std::num::NonZeroU64;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::candidates::Candidates;
 use super::rules::Basis;
 use super::touch::{Seen, Touch};
+use crate::names::Identity;
 use crate::profile::{Fold, Located};
 use crate::query::{Condition, Filter};
 
@@ -37,6 +40,7 @@ impl Gathered {
             basis,
             filter: Filter::new(conditions),
             batch: Vec::new(),
+            calls: FxHashMap::default(),
             all: &all,
         };
         profile.fold(start).hand_in();
@@ -66,6 +70,8 @@ struct Gatherer<'c> {
     basis: Basis,
     filter: Filter,
     batch: Vec<Touch>,
+    /// Finding a call takes DWARF, so it is done once for each way into an instruction.
+    calls: FxHashMap<(Option<u64>, Identity), Option<NonZeroU64>>,
     all: &'c Mutex<Gathered>,
 }
 
@@ -78,7 +84,10 @@ impl Gatherer<'_> {
     fn keep(&mut self, at: &Located, touch: Touch) {
         if !touch.place(at.profile).is_some_and(|place| place.is_profiler()) {
             let selected = touch.seen != Seen::Beside && self.filter.passes(at);
-            self.batch.push(Touch { selected, ..touch });
+            let epoch = at.moment().map(|moment| at.profile.names.code_epoch(moment));
+            let known = self.calls.entry((epoch, at.call_identity()));
+            let call = *known.or_insert_with(|| NonZeroU64::new(at.call()?));
+            self.batch.push(Touch { selected, call, ..touch });
         }
         if self.batch.len() == BATCH {
             self.hand_in();

@@ -250,7 +250,7 @@ fn accesses(case: &Case, judge: &Judge) -> Vec<Access> {
     for touch in case.lines.iter().flat_map(|touches| touches.iter()) {
         let member = touch.place(profile).map(|place| place.member_identity());
         let who = (touch.position % case.size, touch.tid, touch.writes);
-        let index = *by_identity.entry((who, touch.ip, member)).or_insert_with(|| {
+        let index = *by_identity.entry((who, touch.ip, touch.call, member)).or_insert_with(|| {
             let new = Access::new(touch, case, judge);
             let names =
                 (new.object.clone(), new.field.clone(), new.source.clone(), new.function.clone());
@@ -291,7 +291,7 @@ impl Access {
             field: at.member().field.map(Into::into),
             label: at.place().and_then(Label::of),
             function: at.code().map(|code| code.own_function()),
-            source: at.code().and_then(|code| code.source()),
+            source: at.source_through(touch.call.map(u64::from)),
             cost: Cost::default(),
             hitm: None,
             write_interval: interval.copied().filter(|_| touch.writes),

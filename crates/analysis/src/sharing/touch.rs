@@ -24,6 +24,8 @@ pub(super) struct Touch {
     pub cpu: Option<u16>,
     pub address: u64,
     pub ip: u64,
+    /// The user's call, if `ip` is in a library.
+    pub call: Option<NonZeroU64>,
     /// In bytes, or 0 where the source does not say.
     pub width: u16,
     pub writes: bool,
@@ -131,6 +133,7 @@ impl Touch {
             cpu: cpu.and_then(|cpu| cpu.try_into().ok()),
             address,
             ip,
+            call: None,
             width: 0,
             writes: false,
             locked: false,

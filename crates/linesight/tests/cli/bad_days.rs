@@ -228,6 +228,7 @@ fn extreme_sample(built: &mut Built, (address, amount): (u64, u64), round: u32) 
     Detail::encode(
         Some(Blamed { operation, width, certainty: Certainty::Exact }),
         [neighbour],
+        &[],
         &mut raw,
     );
     let store = Access { op: Some(Op::Store), ..Access::default() }.to_data_src();

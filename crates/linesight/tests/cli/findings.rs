@@ -8,7 +8,7 @@ use linesight_perfdata::{Attr, MemoryNode, MemoryTopology, Mmap, NumaNode, Recor
 use serde_json::{Value, json};
 
 use crate::built::{Built, L1_LOAD, RAM_LOAD, REMOTE_HITM_LOAD, REMOTE_RAM_LOAD, access};
-use crate::harness::{Finish, Sandbox, columns, live, needed, repository};
+use crate::harness::{Finish, Sandbox, columns, fixture, live, needed, repository};
 
 const TABLE: u64 = 1 << 32;
 const HOT: u64 = 2 << 32;
@@ -220,6 +220,29 @@ fn random_reads_are_scattered_and_the_sweep_beside_them_is_not() {
         Value::from_iter(scattered.map(|it| it["sources"][0].clone())),
         json!(["gather.c:8"])
     );
+}
+
+#[test]
+fn tables_that_are_used_together_add_up_their_footprints() {
+    let sandbox = Sandbox::new();
+    for (mode, are_joint) in [("together", true), ("apart", false)] {
+        sandbox.compile(&fixture("tables.c"), "");
+        let findings = findings_of(&sandbox, &format!("tables {mode}"));
+        assert_eq!(columns(&findings, "kind"), json!(vec![["scattered_access"]; 3]), "{mode}");
+        for finding in findings.as_array().unwrap() {
+            let joint = finding["evidence"]["joint_footprint"].as_u64();
+            assert_eq!(joint.is_some(), are_joint, "{finding:#}");
+            assert!(!are_joint || finding["confidence"] == "confirmed", "{finding:#}");
+        }
+    }
+}
+
+#[test]
+fn an_interpreters_own_memory_gets_advice_for_its_language() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile(&fixture("tables.c"), "");
+    std::fs::rename(program, sandbox.path("python3.12")).unwrap();
+    assert_advises(&findings_of(&sandbox, "python3.12 together")[0], "NumPy");
 }
 
 #[test]

@@ -89,6 +89,21 @@ fn a_scalar_has_no_field_and_a_librarys_variable_has_its_library() {
 }
 
 #[test]
+fn time_in_the_c_library_goes_to_the_callers_line_and_field() {
+    for flags in ["timer", "timer -g", "signal"] {
+        let sandbox = compiled("bank.c", "");
+        let _alone = live();
+        sandbox.linesight(&format!("record --source {flags} -- ./bank")).succeed();
+        fs::remove_file(sandbox.path("bank")).unwrap();
+        let query = "--sort caller,type,field --where dso=libc.so.6 --where object=account --top 2";
+        let mut rows = rows(&sandbox, query);
+        rows.sort_by_key(|row| row["caller"].to_string());
+        let expected = json!([["bank.c:11", "account", "lock"], ["bank.c:13", "account", "lock"]]);
+        assert_eq!(columns(&rows.into(), "caller type field"), expected, "{flags}");
+    }
+}
+
+#[test]
 fn cpp_gets_its_objects_and_fields() {
     check_marks(&compiled("book.cpp", ""), "book.cpp");
 }
@@ -191,8 +206,7 @@ fn names_outlive_the_binary() {
         let sandbox = compiled("book.cpp", flags);
         record(&sandbox, "-g -- ./book");
         let reports = || {
-            let keys =
-                "function,source,instruction,dso,stack,region,object,block,type,field,element";
+            let keys = "function,source,caller,instruction,dso,stack,region,object,block,type,field,element";
             let queries = [
                 "report".into(),
                 "report --where type=Order --sort field".into(),

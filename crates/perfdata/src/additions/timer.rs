@@ -86,26 +86,37 @@ pub struct Detail<'a> {
     /// The access that the tick followed, if it followed one.
     pub blamed: Option<Blamed>,
     neighbours: &'a [[u8; NEIGHBOUR]],
+    callers: &'a [[u8; 8]],
 }
 
 impl<'a> Detail<'a> {
     /// The most neighbours that a sample has.
     pub const MAX_NEIGHBOURS: usize = 8;
+    /// The most callers that a sample has.
+    pub const MAX_CALLERS: usize = 4;
 
     /// Reads `raw`, unless it comes from another source or a later version.
     #[inline]
     pub fn parse(raw: &'a [u8]) -> Option<Self> {
         let (header, rest) = raw.split_first_chunk::<HEADER>()?;
-        let [m0, m1, m2, version, operation, certainty, w0, w1, count, ..] = *header;
+        let [m0, m1, m2, version, operation, certainty, w0, w1, count, callers, ..] = *header;
         if [m0, m1, m2] != MAGIC || version != VERSION {
             return None;
         }
         let blamed = Operation::from_code(operation).zip(Certainty::from_code(certainty));
         let width = u16::from_le_bytes([w0, w1]);
+        let (neighbours, rest) = rest.split_at_checked(usize::from(count) * NEIGHBOUR)?;
         Some(Self {
             blamed: blamed.map(|(operation, certainty)| Blamed { operation, width, certainty }),
-            neighbours: rest.as_chunks().0.get(..count.into())?,
+            neighbours: neighbours.as_chunks().0,
+            callers: rest.as_chunks().0.get(..callers.into())?,
         })
+    }
+
+    /// The innermost return addresses, in a sample that has no call chain.
+    #[inline]
+    pub fn callers(&self) -> impl Iterator<Item = u64> + use<'a> {
+        self.callers.iter().map(|bytes| u64::from_le_bytes(*bytes))
     }
 
     /// The other accesses around the tick, in the order in which they run.
@@ -129,6 +140,7 @@ impl<'a> Detail<'a> {
     pub fn encode(
         blamed: Option<Blamed>,
         neighbours: impl IntoIterator<Item = Neighbour>,
+        callers: &[u64],
         raw: &mut Vec<u8>,
     ) {
         raw.clear();
@@ -145,6 +157,10 @@ impl<'a> Detail<'a> {
             raw.extend(neighbour.address.to_le_bytes());
             raw.extend(neighbour.width.to_le_bytes());
             raw.extend([neighbour.operation as u8, neighbour.locked.into()]);
+        }
+        for caller in callers.iter().take(Self::MAX_CALLERS) {
+            raw[9] += 1;
+            raw.extend(caller.to_le_bytes());
         }
         raw.resize((raw.len() + 4).next_multiple_of(8) - 4, 0);
     }
@@ -169,7 +185,7 @@ mod tests {
         let bytes = b"LSt\x01\x03\x02\x04\0\x01\0\0\0\
                       \x11\0\0\0\0\0\0\0\x33\x22\0\0\0\0\0\0\x08\0\x02\x01\0\0\0\0";
         let mut raw = Vec::new();
-        Detail::encode(Some(BLAMED), [STORE], &mut raw);
+        Detail::encode(Some(BLAMED), [STORE], &[], &mut raw);
         assert_eq!(raw, bytes);
         let detail = Detail::parse(bytes).unwrap();
         assert_eq!(detail.blamed, Some(BLAMED));
@@ -177,20 +193,21 @@ mod tests {
     }
 
     #[test]
-    fn any_number_of_neighbours_is_aligned_and_bounded() {
+    fn any_number_of_neighbours_and_callers_is_aligned_and_bounded() {
         let mut raw = Vec::new();
         for count in 0..12 {
-            Detail::encode(None, vec![STORE; count], &mut raw);
+            Detail::encode(None, vec![STORE; count], &vec![7; count], &mut raw);
             assert_eq!((raw.len() + 4) % 8, 0);
             let detail = Detail::parse(&raw).unwrap();
             assert_eq!((detail.blamed, detail.neighbours().count()), (None, count.min(8)));
+            assert_eq!(Vec::from_iter(detail.callers()), vec![7; count.min(4)]);
         }
     }
 
     #[test]
     fn foreign_later_and_cut_payloads_are_refused() {
         let mut raw = Vec::new();
-        Detail::encode(Some(BLAMED), [STORE; 2], &mut raw);
+        Detail::encode(Some(BLAMED), [STORE; 2], &[7], &mut raw);
         assert!((0..raw.len()).all(|end| Detail::parse(&raw[..end]).is_none()));
         assert!(Detail::parse(&[0; 68]).is_none());
         raw[3] += 1;

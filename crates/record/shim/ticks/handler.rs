@@ -195,7 +195,7 @@ fn readable(top: usize, wanted: usize, stack: Range<usize>) -> Range<usize> {
     let end = if stack.contains(&top) { stack.end } else { (top | (PAGE - 1)).saturating_add(1) };
     let end = end.min(top.saturating_add(wanted)) & !7;
     let mut pages = (top & !(PAGE - 1)..end).step_by(PAGE);
-    if wanted == 0 || !top.is_multiple_of(8) {
+    if !top.is_multiple_of(8) {
         return 0..0;
     }
     top..pages.find(|&page| !system::is_readable(page)).unwrap_or(end)

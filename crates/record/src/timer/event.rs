@@ -10,6 +10,8 @@ use super::Tick;
 
 /// How much of the stack is copied for a call stack, in bytes.
 const STACK_COPY: u32 = 16 * 1024;
+/// The same without call stacks: enough to get out of `memcpy` or a lock, and back to its caller.
+const SHORT_COPY: u32 = 512;
 
 /// How to sample.
 #[derive(Clone, Copy, Debug, Default)]
@@ -59,7 +61,7 @@ impl Settings {
 
     /// How many bytes of the stack a tick needs.
     pub(crate) fn stack_copy(&self) -> u32 {
-        if self.call_stacks { STACK_COPY } else { 0 }
+        if self.call_stacks { STACK_COPY } else { SHORT_COPY }
     }
 
     /// Makes `attr` a timer event. Its period and side-band records are left to the caller.
@@ -78,10 +80,8 @@ impl Settings {
         let Some(architecture) = Architecture::HOST else { return };
         attr.sample_type |= u64::from(sys::PERF_SAMPLE_REGS_USER);
         attr.sample_regs_user = perf_numbers(architecture).iter().map(|number| 1 << number).sum();
-        if self.call_stacks {
-            attr.sample_type |= u64::from(sys::PERF_SAMPLE_STACK_USER);
-            attr.sample_stack_user = STACK_COPY;
-        }
+        attr.sample_type |= u64::from(sys::PERF_SAMPLE_STACK_USER);
+        attr.sample_stack_user = self.stack_copy();
     }
 }
 

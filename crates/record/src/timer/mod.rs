@@ -97,6 +97,7 @@ pub struct Timer {
     processes: Processes,
     images: Images,
     stacks: Option<Stacks>,
+    call_stacks: bool,
     discovered: Vec<Mapping>,
     raw: Vec<u8>,
     callchain: Vec<u64>,
@@ -108,7 +109,8 @@ impl Timer {
         Self {
             processes: Processes::default(),
             images: Images::default(),
-            stacks: Architecture::HOST.filter(|_| settings.call_stacks).map(Stacks::new),
+            stacks: Architecture::HOST.map(|host| Stacks::new(host, settings.call_stacks)),
+            call_stacks: settings.call_stacks,
             discovered: Vec::new(),
             raw: Vec::new(),
             callchain: Vec::new(),
@@ -128,9 +130,14 @@ impl Timer {
         }
         let recipe =
             tick.registers.as_ref().and_then(|_| recipe(tick.ip, thread, &mut self.images));
+        self.callchain.clear();
+        if let Some((stacks, registers)) = self.stacks.as_mut().zip(tick.registers.as_ref()) {
+            let space = &thread.process.space;
+            stacks.walk(tick, registers, space, &mut self.images, &mut self.callchain);
+        }
         let mut resolved = (tick.ip, 0, Access::default());
         match recipe.as_deref().zip(tick.registers.as_ref()) {
-            None => Detail::encode(None, [], &mut self.raw),
+            None => Detail::encode(None, [], &[], &mut self.raw),
             Some((Recipe { culprit, neighbours }, registers)) => {
                 let blamed = culprit.as_ref().map(|culprit| {
                     let found = address(culprit, registers, thread, &mut self.discovered);
@@ -146,18 +153,16 @@ impl Timer {
                     let neighbour = Neighbour { ip: *ip, address, operation, width, locked };
                     thread.is_memory(address).then_some(neighbour)
                 });
-                Detail::encode(blamed, neighbours, &mut self.raw);
+                let callers = if self.call_stacks { &[][..] } else { &self.callchain };
+                Detail::encode(blamed, neighbours, callers, &mut self.raw);
             }
         }
 
         let (ip, address, access) = resolved;
-        self.callchain.clear();
-        if let Some(stacks) = &mut self.stacks {
-            self.callchain.extend([PERF_CONTEXT_USER, ip]);
-            if let Some(registers) = &tick.registers {
-                let space = &thread.process.space;
-                stacks.walk(tick, registers, space, &mut self.images, &mut self.callchain);
-            }
+        if self.call_stacks {
+            self.callchain.splice(..0, [PERF_CONTEXT_USER, ip]);
+        } else {
+            self.callchain.clear();
         }
         let data_src = access.to_data_src();
         Resolved { ip, address, data_src, raw: &self.raw, callchain: &self.callchain }

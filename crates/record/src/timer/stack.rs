@@ -3,6 +3,7 @@
 use linesight_binary::ElfAddress;
 use linesight_binary::instructions::{Architecture, Register};
 use linesight_binary::unwind::{FrameRegisters, Rules, Unwinder};
+use linesight_perfdata::additions::timer::Detail;
 
 use super::image::Images;
 use super::space::Space;
@@ -15,12 +16,15 @@ pub(super) struct Stacks {
     architecture: Architecture,
     unwinder: Unwinder,
     frame_pointers: Rules,
+    /// The most frames to visit, the interrupted one included.
+    depth: usize,
 }
 
 impl Stacks {
-    pub(super) fn new(architecture: Architecture) -> Self {
+    pub(super) fn new(architecture: Architecture, are_whole: bool) -> Self {
         let frame_pointers = Rules::new(architecture, None);
-        Self { architecture, unwinder: Unwinder::default(), frame_pointers }
+        let depth = if are_whole { DEEPEST } else { 1 + Detail::MAX_CALLERS };
+        Self { architecture, unwinder: Unwinder::default(), frame_pointers, depth }
     }
 
     /// Appends the return addresses, innermost first, as far as the copy reaches.
@@ -40,7 +44,7 @@ impl Stacks {
         };
         let fp = value(self.architecture.frame_pointer());
         let mut frame = FrameRegisters { ip: tick.ip, sp: top, fp, link: value(Register(30)) };
-        for depth in 0..DEEPEST {
+        for depth in 0..self.depth {
             // Only addresses of code are kept, so a wrong turn can't put the stack's data in a file.
             let Some(code) = space.code(frame.ip) else { return };
             callchain.extend((depth > 0).then_some(frame.ip));

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::site::{Calls, Position};
 use super::vote::{Ballot, Ballots, Contents, Election};
 use crate::Profile;
-use crate::names::{Extent, Names, REFERENCE_COUNTS, SourceLine};
+use crate::names::{Engine, Extent, Names, REFERENCE_COUNTS, SourceLine};
 
 /// The blocks that one call in the user's code allocates for one purpose.
 pub struct Object {
@@ -19,6 +19,7 @@ pub struct Object {
     pub variable: Option<String>,
     pub source: Option<SourceLine>,
     pub language: Language,
+    pub engine: Option<Engine>,
     pub extent: Extent,
     pub(in crate::names) contents: Option<Contents>,
     /// What a container keeps before the element.
@@ -200,7 +201,7 @@ impl Object {
             Some("Arc" | "Rc" | "std::shared_ptr") => REFERENCE_COUNTS,
             _ => "[links]",
         });
-        let (language, extent) = (frame.language, evidence.extent);
-        Self { id: 0, name, variable, source, language, extent, contents, header }
+        let (language, engine, extent) = (frame.language, position.engine, evidence.extent);
+        Self { id: 0, name, variable, source, language, engine, extent, contents, header }
     }
 }

@@ -4,26 +4,8 @@ use linesight_binary::types::Allocation;
 use linesight_binary::{ElfAddress, Frame, Origin};
 use linesight_perfdata::additions::heap::Site;
 
-use crate::names::{Code, Names};
+use crate::names::{Code, Engine, Names, owner};
 
-/// How the file names of the C and C++ runtimes, Rust's, and shared allocators start.
-const RUNTIMES: [&str; 12] = [
-    "libc.so",
-    "libc-2.",
-    "ld-",
-    "ld64.so",
-    "libpthread",
-    "libstdc++",
-    "libc++",
-    "libgcc_s",
-    "libstd-",
-    "libjemalloc",
-    "libmimalloc",
-    "libtcmalloc",
-];
-/// How the standard libraries' function names start, for code without debug information.
-const NAMESPACES: [&str; 7] =
-    ["std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", "__rust", "__rdl_"];
 /// What allocators are called, whatever they return.
 const ALLOCATORS: [&str; 6] = ["malloc", "calloc", "zalloc", "realloc", "memalign", "operator new"];
 
@@ -42,6 +24,7 @@ struct Call<'a> {
 pub struct Position {
     pub frame: Frame,
     pub instruction: Option<String>,
+    pub engine: Option<Engine>,
 }
 
 impl<'a> Calls<'a> {
@@ -55,21 +38,22 @@ impl<'a> Calls<'a> {
     pub fn allocation(&self) -> Option<Allocation> {
         // A function such as `fopen` allocates for itself, and its caller's types say nothing.
         let first = self.0.iter().position(|code| {
-            !is_runtime(code) || code.function().is_some_and(|name| !is_allocator(&name))
+            !code.is_runtime() || code.function().is_some_and(|name| !is_allocator(&name))
         })?;
         let module = self.0[first].module;
         let calls = self.0[first..].iter().take_while(|code| code.module.id == module.id);
         let returns = calls.map(|code| ElfAddress(code.address.wrapping_add(1)));
-        (!is_runtime(&self.0[first])).then(|| module.allocation(returns.collect()))?
+        (!self.0[first].is_runtime()).then(|| module.allocation(returns.collect()))?
     }
 
     /// The innermost call of the user's own, or else of a dependency's, or else without a line.
     pub fn position(&self, skips_wrappers: bool) -> Position {
-        let calls = self.0.iter().filter(|code| !is_runtime(code)).flat_map(|&code| Call::at(code));
+        let calls =
+            self.0.iter().filter(|code| !code.is_runtime()).flat_map(|&code| Call::at(code));
         let mut best: Option<(u8, Call)> = None;
         for call in calls {
             // Of wrappers the outermost is best: a thread's first function returns `void *` too.
-            let (rank, replaces) = match call.origin() {
+            let (rank, replaces) = match owner::origin(&call.frame) {
                 Origin::Library => (4, true),
                 _ if call.is_wrapper && skips_wrappers => (3, true),
                 _ if call.frame.file.is_none() => (2, false),
@@ -111,24 +95,13 @@ impl<'a> Call<'a> {
         Self { code, frame, is_wrapper }
     }
 
-    fn origin(&self) -> Origin {
-        let name = self.frame.function.as_deref().unwrap_or_default().trim_start_matches('<');
-        match NAMESPACES.iter().any(|start| name.starts_with(start)) || name == "_start" {
-            true => Origin::Library,
-            false => self.frame.origin(),
-        }
-    }
-
     fn position(self) -> Position {
         Position {
             instruction: self.frame.line.is_none().then(|| self.code.label()),
+            engine: self.code.engine(),
             frame: self.frame,
         }
     }
-}
-
-fn is_runtime(code: &Code) -> bool {
-    RUNTIMES.iter().any(|start| code.module.name().starts_with(start))
 }
 
 fn is_allocator(function: &str) -> bool {

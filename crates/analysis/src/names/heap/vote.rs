@@ -132,7 +132,9 @@ impl Election<'_> {
     }
 
     fn votes(&self) -> impl Iterator<Item = Vote> {
-        let typed = self.ballots.iter().filter_map(|it| Some((it, it.code.typed_access()?)));
+        // The C library knows the lock that it is given, and nothing of the struct around it.
+        let ballots = self.ballots.iter().filter(|ballot| !ballot.code.is_runtime());
+        let typed = ballots.filter_map(|it| Some((it, it.code.typed_access()?)));
         typed.flat_map(|(ballot, access)| {
             ballot.offsets.map(|offset| Vote {
                 access: access.clone(),

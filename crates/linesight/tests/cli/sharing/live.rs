@@ -40,6 +40,8 @@ fn cpp_programs_get_advice_that_fits() {
     expect(&sandbox, "./contention queue", "true_sharing", "Shard the lock");
     let findings = sandbox.linesight("report --format json").json()["findings"].take();
     assert_eq!(findings[0]["kind"], "true_sharing", "{findings}");
+    let line = findings[0]["sources"][0].as_str().unwrap();
+    assert!(line.starts_with("contention.cpp:"), "{findings}");
 }
 
 #[test]

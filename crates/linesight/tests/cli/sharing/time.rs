@@ -59,7 +59,7 @@ fn tick(built: &mut Built, time: u64, tid: u32, offset: u64, caught: Caught) {
         Neighbour { ip: 0x2000, address, operation: Operation::Store, width, locked: false };
     let mut raw = Vec::new();
     let neighbours = (caught == Caught::Increment).then_some(store);
-    Detail::encode(Some(Blamed { operation, width, certainty }), neighbours, &mut raw);
+    Detail::encode(Some(Blamed { operation, width, certainty }), neighbours, &[], &mut raw);
     built.sample(SampleFields { time: TICK + time, raw: &raw, ..by(tid, address, data_src) });
 }
 
