@@ -4,12 +4,10 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::thread;
 
-use rustc_hash::FxHashMap;
-
 use crate::names::{Identity, extended};
 use crate::profile::Part;
-use crate::query::Filter;
-use crate::{Condition, Key, Profile, Value};
+use crate::query::{Classes, Filter};
+use crate::{Condition, Key, Profile, Sample, Value};
 
 /// Keys such as `address` have a value for nearly every sample, so old cells are forgotten.
 const REMEMBERED: usize = 1 << 18;
@@ -37,17 +35,35 @@ pub struct Numbers {
     pub data_src: u64,
 }
 
+impl Numbers {
+    #[inline]
+    fn of(sample: &Sample) -> Self {
+        let recorded = sample.record.and_then(|record| record.data_src());
+        Self {
+            time: sample.time,
+            pid: sample.pid,
+            tid: sample.tid,
+            cpu: sample.cpu,
+            ip: sample.ip,
+            address: sample.address(),
+            latency: sample.latency.map(u32::from),
+            period: sample.period,
+            data_src: recorded.unwrap_or_else(|| sample.access.to_data_src()),
+        }
+    }
+}
+
 /// Turns samples into batches of some format. It runs on several threads at once.
 pub trait Encoder: Sync {
-    /// A value in the form that rows need.
+    /// The values of one run of keys, in the form that rows need.
     type Cell;
     /// Some consecutive rows.
     type Batch: Default + Send;
 
-    /// Called once for each distinct value, not for each sample.
-    fn cell(&self, value: &Value) -> Self::Cell;
+    /// Called once for each distinct run of values, not for each sample.
+    fn cell(&self, values: &[Value]) -> Self::Cell;
 
-    /// Adds a row, whose `cells` are those of the stream's keys.
+    /// Adds a row, with a cell for each of the stream's runs.
     fn row<'c>(
         &self,
         batch: &mut Self::Batch,
@@ -59,9 +75,11 @@ pub trait Encoder: Sync {
 
 impl Profile {
     /// Encodes the samples that meet `conditions`, and hands each batch to `write` in file order.
+    ///
+    /// Each of `runs` is looked up once for a sample, so keys that vary together belong in one.
     pub fn stream<T: Encoder, E>(
         &self,
-        keys: &[Key],
+        runs: &[&[Key]],
         conditions: &[Condition],
         encoder: &T,
         mut write: impl FnMut(T::Batch) -> Result<(), E>,
@@ -73,7 +91,7 @@ impl Profile {
             let start = |first: usize| {
                 let (sender, receiver) = mpsc::sync_channel(1);
                 scope.spawn(move || {
-                    let mut encode = self.part_encoder(keys, conditions, encoder);
+                    let mut encode = self.part_encoder(runs, conditions, encoder);
                     parts[first..]
                         .iter()
                         .step_by(workers)
@@ -96,41 +114,34 @@ impl Profile {
 
     fn part_encoder<'a, T: Encoder>(
         &'a self,
-        keys: &[Key],
+        runs: &[&[Key]],
         conditions: &[Condition],
         encoder: &T,
     ) -> impl FnMut(&Part<'a>) -> T::Batch {
         let mut filter = Filter::new(conditions);
-        let mut known: Vec<FxHashMap<Identity, T::Cell>> =
-            keys.iter().map(|_| Default::default()).collect();
+        let mut known: Vec<_> = runs.iter().map(|keys| (Classes::new(keys), Vec::new())).collect();
+        let mut classes = Vec::new();
         move |part| {
-            known.iter_mut().filter(|cells| cells.len() > REMEMBERED).for_each(FxHashMap::clear);
-            let mut batch = T::Batch::default();
-            self.for_each_sample(part, |sample| {
-                let at = self.locate(sample);
-                if !filter.passes(&at) {
-                    return;
+            let mut rows = T::Batch::default();
+            self.for_each_batch(part, |batch| {
+                let batch = filter.passing(batch.iter().copied());
+                classes.clear();
+                for (keys, (numbering, cells)) in runs.iter().zip(&mut known) {
+                    if cells.len() > REMEMBERED {
+                        (*numbering, *cells) = (Classes::new(keys), Vec::new());
+                    }
+                    classes.push(numbering.of(&batch, |at| {
+                        let values: Vec<_> = keys.iter().map(|key| key.value(at)).collect();
+                        cells.push(encoder.cell(&values));
+                    }));
                 }
-                let cells = keys.iter().zip(&mut known).map(|(key, cells)| {
-                    &*cells
-                        .entry(key.identity(&at))
-                        .or_insert_with(|| encoder.cell(&key.value(&at)))
-                });
-                let recorded = sample.record.and_then(|record| record.data_src());
-                let numbers = Numbers {
-                    time: sample.time,
-                    pid: sample.pid,
-                    tid: sample.tid,
-                    cpu: sample.cpu,
-                    ip: sample.ip,
-                    address: sample.address(),
-                    latency: sample.latency.map(u32::from),
-                    period: sample.period,
-                    data_src: recorded.unwrap_or_else(|| sample.access.to_data_src()),
-                };
-                encoder.row(&mut batch, &numbers, cells);
+                for (row, at) in batch.iter().enumerate() {
+                    let runs = known.iter().zip(&classes);
+                    let cells = runs.map(|((_, cells), classes)| &cells[classes[row] as usize]);
+                    encoder.row(&mut rows, &Numbers::of(at.sample), cells);
+                }
             });
-            batch
+            rows
         }
     }
 

@@ -10,6 +10,10 @@ use std::{env, io};
 
 use clap::Parser;
 
+/// Large tables are many small allocations, made and freed on different threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Finds the data that makes a program wait on memory, says why, and what to change.
 #[derive(Parser)]
 #[command(name = "linesight", version, max_term_width = 100, after_help = EXAMPLES)]

@@ -2,8 +2,15 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
+
 use crate::text::{self, clean, inert, shorten};
 
+/// One thread formats this many rows at a time.
+const ROWS_PER_TASK: usize = 512;
+/// Text is written after this many rows, so that a large table is not held twice.
+const ROWS_PER_WRITE: usize = 1 << 16;
+const SPACES: &str = "                                                                ";
 const GAP: usize = 2;
 /// A name cut shorter than this no longer says anything.
 const NARROWEST: usize = 8;
@@ -45,24 +52,37 @@ impl Grid {
         self.rows.push(row.into_iter().collect());
     }
 
+    /// Adds the rows that `cells` makes of `items`, which it is given with their places.
+    pub fn extend<T: Sync>(&mut self, items: &[T], cells: impl Fn(usize, &T) -> Vec<String> + Sync) {
+        let items = items.par_iter().enumerate().with_min_len(ROWS_PER_TASK);
+        self.rows.par_extend(items.map(|(place, item)| cells(place, item)));
+    }
+
     /// The titles, then each row, aligned within `width` columns where names can be shortened.
     pub fn lines(&self, width: usize) -> impl Iterator<Item = String> {
         let widths = self.widths(width);
-        let titles = self.line(self.columns.iter().map(|column| &column.title), &widths);
-        let rows = self.rows.iter().map(move |row| self.line(row.iter(), &widths));
-        std::iter::once(titles).chain(rows)
+        let titles = self.text(&[self.titles()], &widths);
+        let rows = self.rows.chunks(1).map(move |row| self.text(row, &widths));
+        std::iter::once(titles).chain(rows).map(|line| line.trim_end_matches('\n').into())
     }
 
     /// Writes [`Self::lines`].
     pub fn write_text(&self, out: &mut impl Write, width: usize) -> io::Result<()> {
-        self.lines(width).try_for_each(|line| writeln!(out, "{line}"))
+        let widths = self.widths(width);
+        out.write_all(self.text(&[self.titles()], &widths).as_bytes())?;
+        for rows in self.rows.chunks(ROWS_PER_WRITE) {
+            let pieces = rows.par_chunks(ROWS_PER_TASK).map(|rows| self.text(rows, &widths));
+            let pieces: Vec<_> = pieces.collect();
+            pieces.iter().try_for_each(|piece| out.write_all(piece.as_bytes()))?;
+        }
+        Ok(())
     }
 
     /// Writes the titles and rows as CSV.
     pub fn write_csv(&self, out: &mut impl Write) -> io::Result<()> {
         // The CSV writer's errors hide their kind, and a closed pipe must stay recognisable.
         let mut csv = csv::Writer::from_writer(Vec::new());
-        csv.write_record(self.columns.iter().map(|column| &column.title))?;
+        csv.write_record(self.titles())?;
         for row in &self.rows {
             for (cell, column) in row.iter().zip(&self.columns) {
                 csv.write_field(&*if column.numeric { cell.into() } else { inert(cell) })?;
@@ -75,12 +95,15 @@ impl Grid {
 
     /// Each column's natural width, less what the widest names must give up to fit in `total`.
     fn widths(&self, total: usize) -> Vec<usize> {
-        let mut widths: Vec<usize> = self.columns.iter().map(|c| text::width(&c.title)).collect();
-        for row in &self.rows {
-            for (width, cell) in widths.iter_mut().zip(row) {
-                *width = text::width(&clean(cell)).max(*width);
-            }
-        }
+        let widest = |rows: &[Vec<String>]| -> Vec<usize> {
+            let cells = |column| rows.iter().filter_map(move |row| row.get::<usize>(column));
+            let widths = |column| cells(column).map(|cell| text::width(&clean(cell)));
+            (0..self.columns.len()).map(|column| widths(column).max().unwrap_or(0)).collect()
+        };
+        let mut widths = self.rows.par_chunks(ROWS_PER_TASK).map(widest).reduce(
+            || widest(&[self.titles()]),
+            |some, others| some.into_iter().zip(others).map(|(a, b)| a.max(b)).collect(),
+        );
         let needed = widths.iter().sum::<usize>() + GAP * widths.len().saturating_sub(1);
         for _ in total..needed {
             let names = widths.iter_mut().zip(&self.columns).filter(|(_, column)| !column.numeric);
@@ -92,24 +115,34 @@ impl Grid {
         widths
     }
 
-    fn line<'a>(&self, cells: impl Iterator<Item = &'a String>, widths: &[usize]) -> String {
-        let mut line = String::with_capacity(text::WIDTH);
-        // Spaces are written only once text follows them.
-        let mut owed = 0;
-        for ((cell, column), &width) in cells.zip(&self.columns).zip(widths) {
-            let cell = clean(cell);
-            let cell = shorten(&cell, width);
-            let padding = width.saturating_sub(text::width(&cell));
-            let (before, after) = if column.numeric { (padding, 0) } else { (0, padding) };
-            if cell.is_empty() {
-                owed += width + GAP;
-                continue;
+    fn titles(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.title.clone()).collect()
+    }
+
+    /// A line for each of `rows`.
+    fn text(&self, rows: &[Vec<String>], widths: &[usize]) -> String {
+        let mut text = String::with_capacity(rows.len() * text::WIDTH);
+        for row in rows {
+            // Spaces are written only once text follows them.
+            let mut owed = 0;
+            for ((cell, column), &width) in row.iter().zip(&self.columns).zip(widths) {
+                let cell = clean(cell);
+                let cell = shorten(&cell, width);
+                let padding = width.saturating_sub(text::width(&cell));
+                let (before, after) = if column.numeric { (padding, 0) } else { (0, padding) };
+                if cell.is_empty() {
+                    owed += width + GAP;
+                    continue;
+                }
+                let spaces = owed + before;
+                (0..spaces / SPACES.len()).for_each(|_| text.push_str(SPACES));
+                text.push_str(&SPACES[..spaces % SPACES.len()]);
+                text.push_str(&cell);
+                owed = after + GAP;
             }
-            line.extend(std::iter::repeat_n(' ', owed + before));
-            line.push_str(&cell);
-            owed = after + GAP;
+            text.push('\n');
         }
-        line
+        text
     }
 }
 

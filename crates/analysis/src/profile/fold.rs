@@ -4,26 +4,40 @@ use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
+use arrayvec::ArrayVec;
 use rayon::prelude::*;
 
-use super::{Located, Profile};
+use super::{Located, Part, Profile};
 use crate::query::{Condition, Filter};
+
+/// Samples are read this many at a time: enough to overlap cache misses, and few enough to stay in
+/// the first cache themselves.
+pub const BATCH: usize = 64;
 
 /// A summary of samples that can be built in parts.
 ///
 /// Which part sees which samples, and in what order, is arbitrary and must not affect the result.
-/// Every part takes part in a merge before it is read, so `add` may put work off until then.
 pub trait Fold<'a>: Send {
     fn add(&mut self, at: &Located<'_, 'a>);
+
+    /// Adds up to [`BATCH`] samples, which some summaries do faster than one by one.
+    #[inline]
+    fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
+        batch.iter().for_each(|at| self.add(at));
+    }
+
     fn merge(&mut self, other: Self);
 }
 
 /// Two summaries in one pass.
 impl<'a, A: Fold<'a>, B: Fold<'a>> Fold<'a> for (A, B) {
-    #[inline]
     fn add(&mut self, at: &Located<'_, 'a>) {
-        self.0.add(at);
-        self.1.add(at);
+        self.add_all(&[at]);
+    }
+
+    fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
+        self.0.add_all(batch);
+        self.1.add_all(batch);
     }
 
     fn merge(&mut self, other: Self) {
@@ -34,9 +48,12 @@ impl<'a, A: Fold<'a>, B: Fold<'a>> Fold<'a> for (A, B) {
 
 /// A summary that may not be wanted.
 impl<'a, F: Fold<'a>> Fold<'a> for Option<F> {
-    #[inline]
     fn add(&mut self, at: &Located<'_, 'a>) {
-        self.iter_mut().for_each(|fold| fold.add(at));
+        self.add_all(&[at]);
+    }
+
+    fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
+        self.iter_mut().for_each(|fold| fold.add_all(batch));
     }
 
     fn merge(&mut self, other: Self) {
@@ -57,13 +74,15 @@ impl<F> Selected<F> {
 }
 
 impl<'a, F: Fold<'a>> Fold<'a> for Selected<F> {
-    #[inline]
     fn add(&mut self, at: &Located<'_, 'a>) {
+        self.add_all(&[at]);
+    }
+
+    fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
         // Samples of other instructions are counted apart, unless there is nothing else to show.
-        let counts = at.sample.access.op.is_some() || !at.profile.sampling.has_accesses;
-        if counts && self.filter.passes(at) {
-            self.inner.add(at);
-        }
+        let counts =
+            |at: &&Located| at.sample.access.op.is_some() || !at.profile.sampling.has_accesses;
+        self.inner.add_all(&self.filter.passing(batch.iter().copied().filter(counts)));
     }
 
     fn merge(&mut self, other: Self) {
@@ -77,6 +96,33 @@ impl Profile {
         self.progress.load(Ordering::Relaxed)
     }
 
+    /// Hands the samples of `part` to `visit`, in order.
+    pub(crate) fn for_each_batch<'a>(
+        &'a self,
+        part: &Part<'a>,
+        mut visit: impl FnMut(&[&Located<'_, 'a>]),
+    ) {
+        let mut flush = |samples: &mut ArrayVec<_, BATCH>| {
+            let mut located = ArrayVec::<_, BATCH>::new();
+            located.extend(samples.iter().map(|sample| self.locate(sample)));
+            visit(&ArrayVec::<_, BATCH>::from_iter(&located));
+            drop(located);
+            samples.clear();
+        };
+        let mut samples = ArrayVec::new();
+        self.for_each_sample(
+            part,
+            #[inline(always)]
+            |sample| {
+                samples.push(sample);
+                if samples.is_full() {
+                    flush(&mut samples);
+                }
+            },
+        );
+        flush(&mut samples);
+    }
+
     /// Feeds every sample to summaries made by `start`, one per thread, and merges them.
     pub(crate) fn fold<'a, F: Fold<'a>>(&'a self, start: impl Fn() -> F + Sync) -> F {
         let (parts, next) = (self.parts(), AtomicUsize::new(0));
@@ -84,17 +130,12 @@ impl Profile {
             let mut fold = start();
             let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             for part in claimed.map_while(|index| parts.get(index)) {
-                self.for_each_sample(
-                    part,
-                    #[inline(always)]
-                    |sample| fold.add(&self.locate(sample)),
-                );
+                self.for_each_batch(part, |batch| fold.add_all(batch));
                 self.progress.store(
                     next.load(Ordering::Relaxed).min(parts.len()) * 100 / parts.len(),
                     Ordering::Relaxed,
                 );
             }
-            fold.merge(start());
             fold
         };
         if parts.len() <= 1 {

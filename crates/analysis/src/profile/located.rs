@@ -1,11 +1,11 @@
 //! A sample in its process at its moment.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
+use std::sync::Arc;
 
 use linesight_hardware::ibs;
 use linesight_perfdata::additions::timer::Detail;
 use linesight_perfdata::{CONTEXT_MAX, CpuMode};
-use std::sync::Arc;
 
 use super::{Profile, Sample, Source};
 use crate::names::{Code, Identity, Member, Module, Moment, Place, SourceLine, extended};
@@ -14,27 +14,18 @@ use crate::names::{Code, Identity, Member, Module, Moment, Place, SourceLine, ex
 pub struct Located<'s, 'a> {
     pub profile: &'a Profile,
     pub sample: &'s Sample<'a>,
-    moment: Once<Option<Moment>>,
-    code: Once<Option<Code<'a>>>,
+    moment: OnceCell<Option<Moment>>,
+    code: OnceCell<Option<Code<'a>>>,
     place: OnceCell<Option<Place<'a>>>,
 }
 
-/// A `OnceCell` that is filled inline, since here that is the usual case and not a rare one.
-struct Once<T>(Cell<Option<T>>);
-
-impl<T> Default for Once<T> {
-    fn default() -> Self {
-        Self(Cell::new(None))
+/// `get_or_init`, but inline: here an empty cell is the usual case and not a rare one.
+#[inline(always)]
+fn filled<T>(cell: &OnceCell<Option<T>>, make: impl FnOnce() -> Option<T>) -> Option<&T> {
+    if cell.get().is_none() {
+        _ = cell.set(make());
     }
-}
-
-impl<T: Copy> Once<T> {
-    #[inline(always)]
-    fn get_or_init(&self, make: impl FnOnce() -> T) -> T {
-        let value = self.0.get().unwrap_or_else(make);
-        self.0.set(Some(value));
-        value
-    }
+    cell.get()?.as_ref()
 }
 
 impl Profile {
@@ -55,17 +46,18 @@ impl<'a> Located<'_, 'a> {
     /// A guest's addresses belong to no address space that the recording describes.
     #[inline]
     pub fn moment(&self) -> Option<Moment> {
-        self.moment.get_or_init(|| {
+        let find = || {
             let guest = matches!(self.sample.mode, CpuMode::GuestKernel | CpuMode::GuestUser);
             let pid = self.sample.pid.unwrap_or(u32::MAX);
             (!guest).then(|| self.profile.names.moment(pid, self.time()))
-        })
+        };
+        filled(&self.moment, find).copied()
     }
 
     /// The sampled instruction.
     #[inline]
     pub fn code(&self) -> Option<Code<'a>> {
-        self.code.get_or_init(|| self.profile.names.code(self.moment()?, self.sample.ip))
+        filled(&self.code, || self.profile.names.code(self.moment()?, self.sample.ip)).copied()
     }
 
     /// What holds the data.
@@ -73,7 +65,7 @@ impl<'a> Located<'_, 'a> {
     pub fn place(&self) -> Option<&Place<'a>> {
         let find =
             || self.profile.names.place(self.moment()?, self.sample.ip, self.sample.address()?);
-        self.place.get_or_init(find).as_ref()
+        filled(&self.place, find)
     }
 
     /// The type and field touched. The instruction may tell even where the address is lost.

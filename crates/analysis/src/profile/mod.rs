@@ -16,7 +16,7 @@ use std::sync::atomic::AtomicUsize;
 use std::time::SystemTime;
 
 pub use clock::{Clock, Span};
-pub use fold::{Fold, Selected};
+pub use fold::{BATCH, Fold, Selected};
 use linesight_binary::{Finder, Search};
 use linesight_perfdata::Recording;
 use linesight_perfdata::additions::machine::Machine as Noted;

@@ -79,10 +79,10 @@ impl Profile {
     }
 
     #[inline]
-    pub(crate) fn for_each_sample<'a>(
+    pub(super) fn for_each_sample<'a>(
         &'a self,
         part: &Part<'a>,
-        mut visit: impl FnMut(&Sample<'a>),
+        mut visit: impl FnMut(Sample<'a>),
     ) {
         let chunk = match part {
             Part::Records(chunk) => chunk,
@@ -94,7 +94,7 @@ impl Profile {
             let event = record.event();
             let decode = |word| accesses.decode(word, event, &self.machine.repairs);
             let latency = record.weight().map_or(0, |weight| weight.latency);
-            visit(&Sample {
+            visit(Sample {
                 time: record.time(),
                 pid: record.pid(),
                 tid: record.tid(),

@@ -106,7 +106,7 @@ impl Trace {
 
 impl<'a> Buffer<'a> {
     #[inline]
-    pub fn for_each_sample(&self, mut visit: impl FnMut(&Sample<'a>)) {
+    pub fn for_each_sample(&self, mut visit: impl FnMut(Sample<'a>)) {
         let Self { trace, piece, damage } = self;
         let cpu = known(piece.cpu);
         let family = trace.cpu_families.get(&piece.cpu.into()).copied().unwrap_or(trace.family);
@@ -114,7 +114,7 @@ impl<'a> Buffer<'a> {
         for record in &mut records {
             let time = trace.time.zip(record.timestamp).map(|(to, ticks)| to.to_perf_time(ticks));
             let (pid, tid) = trace.threads.find(record.context_id, piece, time);
-            visit(&Sample {
+            visit(Sample {
                 time,
                 pid,
                 tid,

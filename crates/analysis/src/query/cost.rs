@@ -3,6 +3,7 @@
 use linesight_hardware::Op;
 
 use super::Latencies;
+use crate::profile::{BATCH, Located};
 use crate::{Sample, Source};
 
 /// What shares are shares of.
@@ -57,16 +58,35 @@ pub struct Cost {
 impl Cost {
     #[inline]
     pub(crate) fn add(&mut self, sample: &Sample) {
+        self.add_to_sums(sample);
+        if let Some(latency) = sample.latency {
+            self.latencies.add(latency.get());
+        }
+    }
+
+    /// Adds each sample to the cost at its index. The sums come first and take no branch, so that
+    /// their cache misses overlap.
+    pub(crate) fn add_each(costs: &mut [Self], indices: &[u32], batch: &[&Located]) {
+        let (mut measured, mut count) = ([(0, 0); BATCH], 0);
+        for (&index, at) in indices.iter().zip(batch) {
+            costs[index as usize].add_to_sums(at.sample);
+            measured[count] = (index, at.sample.latency.map_or(0, u32::from));
+            count += usize::from(at.sample.latency.is_some());
+        }
+        for &(index, latency) in &measured[..count] {
+            costs[index as usize].latencies.add(latency);
+        }
+    }
+
+    #[inline]
+    fn add_to_sums(&mut self, sample: &Sample) {
         self.samples += 1;
         self.loads += u64::from(sample.access.op == Some(Op::Load));
         self.stores += u64::from(sample.access.op == Some(Op::Store));
         self.period = self.period.saturating_add(sample.period);
-        if let Some(latency) = sample.latency {
-            let weighted = Measure::Latency.amount(sample);
-            self.weighted_latency = self.weighted_latency.saturating_add(weighted);
-            self.latency += u64::from(latency.get());
-            self.latencies.add(latency.get());
-        }
+        let weighted = Measure::Latency.amount(sample);
+        self.weighted_latency = self.weighted_latency.saturating_add(weighted);
+        self.latency += u64::from(sample.latency.map_or(0, u32::from));
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {

@@ -3,24 +3,30 @@
 use std::sync::Arc;
 
 use super::{Key, Value};
-use crate::names::{Code, Identity, extended, identity};
+use crate::names::{Code, Identity, ODD, extended, identity};
 use crate::profile::Located;
 
 const UNKNOWN: Identity = Identity::MAX;
 
 impl Key {
+    /// The key whose [`hint`](Self::hint) decides this one's identity.
+    pub(crate) fn decided_by(self) -> Self {
+        match self {
+            Self::Function | Self::Source | Self::Assembly | Self::Dso | Self::DsoPath => {
+                Self::Instruction
+            }
+            Self::Type => Self::Field,
+            _ => self,
+        }
+    }
+
     /// Samples with equal hints have equal identities. For code, a hint spares the searches.
     #[inline(always)]
     pub(crate) fn hint(self, at: &Located) -> Identity {
         let epoch = || at.moment().map_or(u64::MAX, |moment| at.profile.names.code_epoch(moment));
         match self {
-            Self::Function | Self::Source | Self::Instruction | Self::Assembly | Self::Dso => {
-                identity(epoch(), at.sample.ip)
-            }
-            Self::Stack => {
-                let frames = at.sample.callchain().map(Identity::from);
-                frames.fold(extended(0, identity(epoch(), at.sample.ip)), extended)
-            }
+            Self::Instruction => identity(epoch(), at.sample.ip),
+            Self::Stack => at.sample.callchain().fold(identity(epoch(), at.sample.ip), stirred),
             _ => self.identity(at),
         }
     }
@@ -142,6 +148,12 @@ impl Key {
             _ => None,
         }
     }
+}
+
+/// Adds a word to a hint, with half the multiplications of [`extended`].
+#[inline(always)]
+fn stirred(hint: Identity, word: u64) -> Identity {
+    hint.wrapping_mul(ODD).rotate_left(64) ^ Identity::from(word)
 }
 
 fn stack(at: &Located) -> Value {

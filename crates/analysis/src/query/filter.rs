@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use arrayvec::ArrayVec;
 use rustc_hash::FxHashMap;
 use wildmatch::WildMatch;
 
 use super::{Key, UnknownKey, Value};
 use crate::names::Identity;
-use crate::profile::Located;
+use crate::profile::{BATCH, Located};
 
 /// One test on one key.
 #[derive(Clone, Debug, PartialEq)]
@@ -171,6 +172,15 @@ impl Filter {
     #[inline]
     pub fn passes(&mut self, at: &Located) -> bool {
         self.keys.iter_mut().all(|filter| filter.passes(at))
+    }
+
+    /// Those of a batch that pass.
+    #[inline]
+    pub fn passing<'b, 's, 'a>(
+        &mut self,
+        batch: impl Iterator<Item = &'b Located<'s, 'a>>,
+    ) -> ArrayVec<&'b Located<'s, 'a>, BATCH> {
+        batch.filter(|at| self.passes(at)).collect()
     }
 }
 

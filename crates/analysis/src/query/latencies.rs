@@ -25,7 +25,10 @@ impl Latencies {
     pub(super) fn add(&mut self, latency: u32) {
         match self {
             Self::Few(values) if values.len() < EXACT => values.push(latency),
-            _ => *self.count_of(bucket(latency)) += 1,
+            _ => {
+                let bucket = bucket(latency);
+                self.buckets(bucket + 1)[bucket] += 1;
+            }
         }
     }
 
@@ -35,10 +38,9 @@ impl Latencies {
                 ours.extend(theirs);
             }
             (_, Self::Few(values)) => values.iter().for_each(|&latency| self.add(latency)),
-            (_, Self::Many(counts)) => {
-                for (bucket, count) in counts.iter().enumerate().rev() {
-                    *self.count_of(bucket) += count;
-                }
+            (_, Self::Many(theirs)) => {
+                let ours = self.buckets(theirs.len());
+                ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
             }
         }
     }
@@ -72,21 +74,20 @@ impl Latencies {
         })
     }
 
+    /// The counts, of at least `len` buckets.
     #[inline]
-    fn count_of(&mut self, bucket: usize) -> &mut u64 {
-        if !matches!(self, Self::Many(counts) if bucket < counts.len()) {
-            self.grow(bucket);
+    fn buckets(&mut self, len: usize) -> &mut [u64] {
+        if !matches!(self, Self::Many(counts) if len <= counts.len()) {
+            self.grow(len);
         }
         let Self::Many(counts) = self else { unreachable!("growing makes buckets") };
-        &mut counts[bucket]
+        counts
     }
 
     #[cold]
-    fn grow(&mut self, highest: usize) {
-        match std::mem::replace(self, Self::Many(vec![0; highest + 1])) {
-            Self::Few(values) => values.into_iter().for_each(|latency| self.add(latency)),
-            counts => self.merge(&counts),
-        }
+    fn grow(&mut self, len: usize) {
+        let old = std::mem::replace(self, Self::Many(vec![0; len.next_multiple_of(1 << PRECISION)]));
+        self.merge(&old);
     }
 }
 

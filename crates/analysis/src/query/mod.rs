@@ -1,15 +1,16 @@
 //! Grouping and filtering samples. Every table of every view is made from these parts.
 
+mod classes;
 mod cost;
 mod dimension;
 mod filter;
 mod groups;
 mod key;
 mod latencies;
-mod recent;
 mod table;
 mod value;
 
+pub use classes::Classes;
 pub use cost::{Cost, Measure};
 pub use dimension::frame_name;
 pub use filter::{BadCondition, Condition, Filter};
@@ -18,6 +19,9 @@ pub use key::{Key, UnknownKey};
 pub use latencies::Latencies;
 pub use table::{Row, Table, Tally};
 pub use value::Value;
+
+/// Fewer rows than this are not worth waking another thread for.
+const ROWS_PER_TASK: usize = 1024;
 
 /// What the user asked of a report.
 #[derive(Clone, Debug, Default)]

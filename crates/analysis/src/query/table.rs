@@ -1,21 +1,28 @@
 //! Named groups, and the ranked table that they become.
 
 use std::cmp::Reverse;
+use std::hash::BuildHasher;
 
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Cost, Key, Measure, Value};
+use super::{Cost, Key, Measure, ROWS_PER_TASK, Value};
 use crate::Extent;
-
-const ROWS_PER_TASK: usize = 1024;
 
 /// Costs by name. Tallies of different recordings can be added up.
 pub struct Tally {
     keys: Vec<Key>,
-    costs: FxHashMap<Vec<Value>, Cost>,
+    /// No two have the same values.
+    groups: Vec<Group>,
     /// By object, if that is one of the keys.
     pub extents: FxHashMap<Value, Extent>,
+}
+
+struct Group {
+    /// Of the values. Sorting by it brings equal ones together without comparing names.
+    hash: u64,
+    values: Vec<Value>,
+    cost: Cost,
 }
 
 /// The answer to a query.
@@ -47,35 +54,48 @@ pub struct Row {
 }
 
 impl Tally {
-    pub fn new(keys: &[Key], capacity: usize) -> Self {
-        let costs = FxHashMap::with_capacity_and_hasher(capacity, FxBuildHasher);
-        Self { keys: keys.to_vec(), costs, extents: FxHashMap::default() }
-    }
-
-    pub fn add(&mut self, values: Vec<Value>, cost: &Cost) {
-        self.costs.entry(values).or_default().merge(cost);
+    /// Adds up the costs that have equal values.
+    pub fn new(keys: &[Key], named: impl IntoParallelIterator<Item = (Vec<Value>, Cost)>) -> Self {
+        let group = |(values, cost)| Group { hash: FxBuildHasher.hash_one(&values), values, cost };
+        let groups = named.into_par_iter().map(group).collect();
+        Self { keys: keys.to_vec(), groups, extents: FxHashMap::default() }.joined()
     }
 
     pub fn merge(mut self, other: Self) -> Self {
-        other.costs.into_iter().for_each(|(values, cost)| self.add(values, &cost));
+        self.groups.extend(other.groups);
         for (object, extent) in other.extents {
             self.extents.entry(object).or_default().merge(extent);
         }
+        self.joined()
+    }
+
+    fn joined(mut self) -> Self {
+        self.groups.par_sort_unstable_by(|a, b| (a.hash, &a.values).cmp(&(b.hash, &b.values)));
+        self.groups.dedup_by(|later, first| {
+            let is_same = (later.hash, &later.values) == (first.hash, &first.values);
+            if is_same {
+                first.cost.merge(&later.cost);
+            }
+            is_same
+        });
         self
     }
 
     pub fn total(&self) -> Cost {
-        let mut total = Cost::default();
-        self.costs.values().for_each(|cost| total.merge(cost));
-        total
+        let sum = |mut total: Cost, cost: &Cost| {
+            total.merge(cost);
+            total
+        };
+        let costs = self.groups.par_iter().with_min_len(ROWS_PER_TASK).map(|group| &group.cost);
+        costs.fold(Cost::default, sum).reduce(Cost::default, |total, part| sum(total, &part))
     }
 
     /// Ranks the groups and keeps the `top` costliest, or all for 0. Shares are of `total`.
     pub fn table(self, total: &Cost, measure: Measure, top: usize) -> Table {
-        let mut groups: Vec<_> = self.costs.into_iter().collect();
+        let mut groups = self.groups;
         let rank = |cost: &Cost| Reverse((cost.amount(measure), cost.samples));
-        let order = |a: &(Vec<Value>, Cost), b: &(Vec<Value>, Cost)| {
-            rank(&a.1).cmp(&rank(&b.1)).then_with(|| a.0.cmp(&b.0))
+        let order = |a: &Group, b: &Group| {
+            rank(&a.cost).cmp(&rank(&b.cost)).then_with(|| a.values.cmp(&b.values))
         };
         let omitted = if top == 0 { 0 } else { groups.len().saturating_sub(top) };
         if omitted > 0 {
@@ -84,10 +104,11 @@ impl Tally {
         }
         groups.par_sort_unstable_by(order);
         if self.keys.first().is_some_and(|key| key.is_scale()) {
-            groups.sort_by(|a, b| a.0[0].cmp(&b.0[0]));
+            groups.par_sort_by(|a, b| a.values[0].cmp(&b.values[0]));
         }
         let object = self.keys.iter().position(|&key| key == Key::Object);
-        let rows = groups.into_par_iter().with_min_len(ROWS_PER_TASK).map(|(values, cost)| {
+        let rows = groups.into_par_iter().with_min_len(ROWS_PER_TASK).map(|group| {
+            let Group { values, cost, .. } = group;
             let [p50, p99] = cost.latencies.percentiles([50, 99]);
             let share = cost.share_of(total, measure);
             let extent = object.and_then(|column| self.extents.get(&values[column])).copied();

@@ -153,7 +153,7 @@ fn passes<'a, F: Fold<'a>>(
 }
 
 fn merged(keys: &[Key], tallies: impl Iterator<Item = Tally>) -> Tally {
-    tallies.reduce(Tally::merge).unwrap_or_else(|| Tally::new(keys, 0))
+    tallies.reduce(Tally::merge).unwrap_or_else(|| Tally::new(keys, []))
 }
 
 /// Says why, if `table` shows the heap as one lump.

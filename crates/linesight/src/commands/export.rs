@@ -59,7 +59,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     );
 
     let (profiles, conditions) = (args.input.open()?, args.conditions.to_vec());
-    let samples = Samples::new(&profiles, &Keys::distinct(&args.with), &conditions);
+    let more = Keys::distinct(&args.with);
+    let samples = Samples::new(&profiles, &more, &conditions);
     let keys = match format {
         Format::Pprof => export::PPROF_KEYS,
         Format::Folded => export::FOLDED_KEYS,

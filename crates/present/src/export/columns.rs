@@ -46,18 +46,12 @@ pub fn numbers(sample: &Numbers) -> [Option<u64>; NUMBERS.len()] {
     ]
 }
 
-/// `source` is left out: it needs DWARF for every sampled instruction.
-pub const NAMES: &[Key] = &[
-    Key::Op,
-    Key::Level,
-    Key::Snoop,
-    Key::Tlb,
-    Key::Comm,
-    Key::Dso,
-    Key::Function,
-    Key::Object,
-    Key::Type,
-    Key::Field,
+/// In runs that vary together. `source` is left out: it needs DWARF for every sampled instruction.
+pub const NAMES: [&[Key]; 4] = [
+    &[Key::Op, Key::Level, Key::Snoop, Key::Tlb],
+    &[Key::Comm],
+    &[Key::Dso, Key::Function],
+    &[Key::Object, Key::Type, Key::Field],
 ];
 
 pub const ORIGIN: [&str; 2] = ["host", "recording"];

@@ -16,7 +16,7 @@ pub fn write(out: &mut impl Write, samples: &Samples) -> io::Result<()> {
     for profile in samples.profiles {
         let ending = [origin(profile).map(|value| cell(&value)).join(&b','), vec![b'\n']].concat();
         let lines = Lines { ending };
-        profile.stream(&samples.keys, samples.conditions, &lines, |batch| out.write_all(&batch))?;
+        profile.stream(&samples.runs, samples.conditions, &lines, |batch| out.write_all(&batch))?;
     }
     Ok(())
 }
@@ -30,8 +30,8 @@ impl Encoder for Lines {
     type Cell = Vec<u8>;
     type Batch = Vec<u8>;
 
-    fn cell(&self, value: &Value) -> Vec<u8> {
-        cell(value)
+    fn cell(&self, values: &[Value]) -> Vec<u8> {
+        values.iter().flat_map(|value| cell(value).into_iter().chain([b','])).collect()
     }
 
     #[inline]
@@ -49,10 +49,7 @@ impl Encoder for Lines {
             }
             line.push(b',');
         }
-        for cell in cells {
-            line.extend_from_slice(cell);
-            line.push(b',');
-        }
+        cells.for_each(|cell| line.extend_from_slice(cell));
         line.extend_from_slice(&self.ending);
     }
 }
@@ -67,10 +64,21 @@ fn cell(value: &Value) -> Vec<u8> {
     }
 }
 
+const HEX_PAIRS: [[u8; 2]; 256] = {
+    let (mut pairs, mut byte, digits) = ([[0; 2]; 256], 0, b"0123456789abcdef");
+    while byte < pairs.len() {
+        pairs[byte] = [digits[byte / 16], digits[byte % 16]];
+        byte += 1;
+    }
+    pairs
+};
+
 #[inline]
 pub fn push_hex(line: &mut Vec<u8>, word: u64) {
-    let digits: [u8; 16] =
-        std::array::from_fn(|at| b"0123456789abcdef"[(word >> (60 - 4 * at)) as usize & 15]);
+    let len = (word | 1).ilog2() as usize / 4 + 1;
+    let digits = (word << (64 - 4 * len)).to_be_bytes().map(|byte| HEX_PAIRS[usize::from(byte)]);
     line.extend_from_slice(b"0x");
-    line.extend_from_slice(&digits[(word | 1).leading_zeros() as usize / 4..]);
+    // A copy of fixed length takes no call and no branch.
+    line.extend_from_slice(digits.as_flattened());
+    line.truncate(line.len() - (16 - len));
 }

@@ -18,20 +18,21 @@ pub use pprof::{PPROF_KEYS, write_pprof};
 /// The samples to export one by one.
 pub struct Samples<'a> {
     profiles: &'a [Profile],
-    keys: Vec<Key>,
+    runs: Vec<&'a [Key]>,
     conditions: &'a [Condition],
 }
 
 impl<'a> Samples<'a> {
     /// The samples of `profiles` that meet `conditions`, with the usual columns and then `more`.
-    pub fn new(profiles: &'a [Profile], more: &[Key], conditions: &'a [Condition]) -> Self {
-        let mut keys = columns::NAMES.to_vec();
+    pub fn new(profiles: &'a [Profile], more: &'a [Key], conditions: &'a [Condition]) -> Self {
+        let mut runs = columns::NAMES.to_vec();
         for key in more {
-            if !keys.contains(key) && columns::NUMBERS.iter().all(|n| n.name != key.name()) {
-                keys.push(*key);
+            let is_number = columns::NUMBERS.iter().any(|column| column.name == key.name());
+            if !is_number && !runs.iter().any(|run| run.contains(key)) {
+                runs.push(std::slice::from_ref(key));
             }
         }
-        Self { profiles, keys, conditions }
+        Self { profiles, runs, conditions }
     }
 
     /// Writes a header and a line for each sample.
@@ -51,6 +52,6 @@ impl<'a> Samples<'a> {
 
     /// The titles of the columns that follow the numbers.
     fn name_titles(&self) -> impl Iterator<Item = &'static str> {
-        self.keys.iter().map(|key| key.name()).chain(columns::ORIGIN)
+        self.runs.concat().into_iter().map(Key::name).chain(columns::ORIGIN)
     }
 }

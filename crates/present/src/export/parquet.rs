@@ -38,7 +38,7 @@ pub fn write(out: impl Write + Send, samples: &Samples) -> Result<()> {
     let mut pending: Vec<Batch> = Vec::new();
     for profile in samples.profiles {
         let columns = Columns { origin: origin(profile).map(|value| cell(&value)) };
-        profile.stream(&samples.keys, samples.conditions, &columns, |batch| {
+        profile.stream(&samples.runs, samples.conditions, &columns, |batch| {
             pending.extend(Some(batch).filter(|batch| batch.rows() > 0));
             if pending.iter().map(Batch::rows).sum::<usize>() < ROWS_PER_GROUP {
                 return Ok(());
@@ -108,11 +108,11 @@ struct Columns {
 }
 
 impl Encoder for Columns {
-    type Cell = Option<ByteArray>;
+    type Cell = Vec<Option<ByteArray>>;
     type Batch = Batch;
 
-    fn cell(&self, value: &Value) -> Self::Cell {
-        cell(value)
+    fn cell(&self, values: &[Value]) -> Self::Cell {
+        values.iter().map(cell).collect()
     }
 
     #[inline]
@@ -125,7 +125,7 @@ impl Encoder for Columns {
         for (column, number) in batch.numbers.iter_mut().zip(numbers(sample)) {
             column.push(number.map(u64::cast_signed));
         }
-        for (index, cell) in cells.cloned().chain(self.origin.clone()).enumerate() {
+        for (index, cell) in cells.flatten().cloned().chain(self.origin.clone()).enumerate() {
             if index == batch.names.len() {
                 batch.names.push(Column::default());
             }

@@ -41,7 +41,7 @@ impl Dump<'_> {
             writeln!(out, "# PID, TID, IP, ADDR, {titles}LOCAL WEIGHT, DSRC, SYMBOL")?;
         }
         let keys = [&keys[..], &[Key::DsoPath, Key::Function]].concat();
-        profile.stream(&keys, conditions, self, |lines| out.write_all(&lines))
+        profile.stream(&Vec::from_iter(keys.chunks(1)), conditions, self, |lines| out.write_all(&lines))
     }
 }
 
@@ -49,8 +49,8 @@ impl Encoder for Dump<'_> {
     type Cell = Option<String>;
     type Batch = Vec<u8>;
 
-    fn cell(&self, value: &Value) -> Option<String> {
-        match value {
+    fn cell(&self, values: &[Value]) -> Option<String> {
+        match values.first()? {
             Value::Unknown => None,
             Value::Address(physical) => Some(format!("{physical:#018x}")),
             Value::Number(bytes) => Some(page_size(*bytes)),

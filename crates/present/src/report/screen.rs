@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use linesight_analysis::{Key, Measure, Report, Row, Summary, Table, Value};
+use linesight_analysis::{Key, Measure, Report, Summary, Table, Value};
 
 use super::heading::{heading, legend};
 use super::table::{self, Metric, P50, P99, SAMPLES, grid, share};
@@ -65,24 +65,20 @@ pub fn write_one_table(out: &mut impl Write, report: &Report, width: usize) -> i
     writeln!(out, "\n{}", wrap(&legend(report), ""))
 }
 
-fn labels(values: &[Value]) -> Vec<String> {
-    values.iter().map(Value::to_string).collect()
-}
-
 fn data(objects: &Table, metrics: &[Metric]) -> Grid {
     let metrics: Vec<_> = metrics.iter().copied().chain(table::extents(objects)).collect();
-    grid(&objects.rows, &metrics, &["Data"], |row| labels(&row.values))
+    grid(&objects.rows, &metrics, &["Data"], |place| [objects.rows[place].values[0].to_string()])
 }
 
 fn levels(summary: &Summary, metrics: &[Metric]) -> Grid {
-    let names = |row: &Row| row.values.iter().rev().map(Value::to_string).collect();
-    grid(&summary.levels.rows, metrics, &["Access", "Served by"], names)
+    let rows = &summary.levels.rows;
+    let names = |place: usize| rows[place].values.iter().rev().map(Value::to_string);
+    grid(rows, metrics, &["Access", "Served by"], names)
 }
 
 fn functions(summary: &Summary, metrics: &[Metric]) -> Grid {
-    let mut lines = summary.lines.iter();
-    grid(&summary.functions.rows, metrics, &["Code", "Mostly at"], |row| {
-        let line = lines.next().and_then(Option::as_ref);
-        vec![row.values[0].to_string(), line.map_or(row.values[1].to_string(), ToString::to_string)]
+    grid(&summary.functions.rows, metrics, &["Code", "Mostly at"], |place| {
+        let (values, line) = (&summary.functions.rows[place].values, summary.lines[place].as_ref());
+        [values[0].to_string(), line.map_or(values[1].to_string(), ToString::to_string)]
     })
 }

@@ -1,5 +1,7 @@
 //! A [`Table`]'s cells, for people and for spreadsheets.
 
+use std::borrow::Borrow;
+
 use linesight_analysis::{Key, Measure, Row, Table, Value};
 
 use crate::number::{UNKNOWN, bytes, count, duration, percent};
@@ -38,19 +40,20 @@ pub fn extents(table: &Table) -> impl Iterator<Item = Metric> + use<> {
     [size, blocks].into_iter().filter(move |_| is_known)
 }
 
-/// Numbers first, since names can be of any length. `names` gives a row's cells under `titles`.
-pub fn grid<'a>(
-    rows: impl IntoIterator<Item = &'a Row>,
+/// Numbers first, since names can be of any length. `names` gives the cells under `titles` of the
+/// row at a place.
+pub fn grid<Names: IntoIterator<Item = String>>(
+    rows: &[impl Borrow<Row> + Sync],
     metrics: &[Metric],
     titles: &[&str],
-    mut names: impl FnMut(&Row) -> Vec<String>,
+    names: impl Fn(usize) -> Names + Sync,
 ) -> Grid {
     let numbers = metrics.iter().map(|(title, _)| Column::number(*title));
     let mut grid = Grid::new(numbers.chain(titles.iter().copied().map(Column::text)));
-    for row in rows {
-        let numbers = metrics.iter().map(|(_, cell)| cell(row).unwrap_or_else(|| UNKNOWN.into()));
-        grid.push(numbers.chain(names(row)));
-    }
+    grid.extend(rows, |place, row| {
+        let numbers = metrics.iter().map(|(_, cell)| cell(row.borrow()));
+        numbers.map(|cell| cell.unwrap_or_else(|| UNKNOWN.into())).chain(names(place)).collect()
+    });
     grid
 }
 
@@ -59,20 +62,21 @@ pub fn text(table: &Table, measure: Measure) -> Grid {
 }
 
 /// Some of the `rows` of `table`.
-pub fn text_of<'a>(
-    rows: impl IntoIterator<Item = &'a Row>,
+pub fn text_of(
+    rows: &[impl Borrow<Row> + Sync],
     table: &Table,
     measure: Measure,
 ) -> Grid {
     let titles: Vec<_> = table.keys.iter().copied().map(Key::name).collect();
     let metrics: Vec<_> = metrics(measure).into_iter().chain(extents(table)).collect();
-    grid(rows, &metrics, &titles, |row| row.values.iter().map(label).collect())
+    grid(rows, &metrics, &titles, |place| rows[place].borrow().values.iter().map(label))
 }
 
 /// A stack reads from the access outwards, as in a debugger.
 pub fn label(value: &Value) -> String {
     match value {
         Value::Stack(frames) => frames.iter().rev().map(|f| &**f).collect::<Vec<_>>().join(" < "),
+        Value::Name(name) => String::from(&**name),
         _ => value.to_string(),
     }
 }
@@ -93,16 +97,10 @@ pub fn csv(table: &Table) -> Grid {
     }
     let numbers = ["samples", "latency", "share", "p50", "p99"].map(Column::number);
     let mut grid = Grid::new(table.keys.iter().map(|key| Column::text(key.name())).chain(numbers));
-    for Row { values, cost, share, p50, p99, .. } in &table.rows {
+    grid.extend(&table.rows, |_, Row { values, cost, share, p50, p99, .. }| {
         let names = values.iter().map(|value| plain(value).unwrap_or_default());
         let (samples, latency) = (cost.samples.to_string(), optional(cost.latency()));
-        grid.push(names.chain([
-            samples,
-            latency,
-            share.to_string(),
-            optional(*p50),
-            optional(*p99),
-        ]));
-    }
+        names.chain([samples, latency, share.to_string(), optional(*p50), optional(*p99)]).collect()
+    });
     grid
 }

@@ -95,7 +95,7 @@ fn list_lines(page: &Page, report: &Report, height: usize, width: usize) -> Vec<
         }
     }
     let titles_at = lines.len();
-    let grid = table::text_of(rows, &report.table, report.measure);
+    let grid = table::text_of(&rows, &report.table, report.measure);
     lines.extend(grid.lines(width).map(|line| Line::from(format!("{line:width$}"))));
     lines[titles_at] = lines[titles_at].clone().bold().underlined();
     let cursor = page.cursor - first;

@@ -96,10 +96,13 @@ impl<'a> Survey<'a> {
 }
 
 impl<'a> Fold<'a> for Survey<'a> {
-    #[inline]
     fn add(&mut self, at: &Located<'_, 'a>) {
-        self.groups().into_iter().for_each(|groups| groups.add(at));
-        self.reaches.add(at);
+        self.add_all(&[at]);
+    }
+
+    fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
+        self.groups().into_iter().for_each(|groups| groups.add_all(batch));
+        self.reaches.add_all(batch);
     }
 
     fn merge(&mut self, other: Self) {

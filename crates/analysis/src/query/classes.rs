@@ -1,0 +1,178 @@
+//! Numbers the identities that samples have on some keys.
+//!
+//! With many classes the tables here miss the cache. So each step is a short loop over a batch of
+//! samples, with no branch on what it loads, and the CPU overlaps those misses.
+
+use std::hint::black_box;
+
+use arrayvec::ArrayVec;
+
+use super::Key;
+use crate::names::{Identity, extended};
+use crate::profile::{BATCH, Located};
+
+const FEWEST_SLOTS: usize = 1 << 8;
+/// A larger cache of hints would miss the CPU's own more often than it spared a search.
+const MOST_RECENT: usize = 1 << 17;
+
+/// Samples of one class have equal values on the keys. Classes count from 0, in order of arrival.
+pub struct Classes {
+    keys: Vec<Key>,
+    /// What the keys' identities follow from.
+    hinting: Vec<Key>,
+    /// By number.
+    identities: Vec<Identity>,
+    /// By identity, probed linearly and at most half full.
+    slots: Vec<Slot>,
+    /// By hint, where a newcomer evicts.
+    recent: Vec<Slot>,
+    /// How many hints were not there. It grows with them.
+    misses: usize,
+}
+
+/// The high 96 bits of an identity, then its class plus one.
+#[derive(Clone, Copy, Default)]
+struct Slot(u128);
+
+impl Slot {
+    #[inline]
+    fn new(identity: Identity, class: u32) -> Self {
+        Self(identity >> 32 << 32 | u128::from(class.wrapping_add(1)))
+    }
+
+    #[inline]
+    fn is_empty(self) -> bool {
+        self.0 as u32 == 0
+    }
+
+    #[inline]
+    fn holds(self, identity: Identity) -> bool {
+        ((self.0 ^ identity) >> 32 == 0) & !self.is_empty()
+    }
+
+    #[inline]
+    fn class(self) -> u32 {
+        (self.0 as u32).wrapping_sub(1)
+    }
+}
+
+/// Where `identity` belongs among a power of two of slots. Its high bits are the best mixed.
+#[inline]
+fn home(identity: Identity, slots: &[Slot]) -> usize {
+    ((identity >> 64) as u64 >> (u64::BITS - slots.len().trailing_zeros())) as usize
+}
+
+impl Classes {
+    pub fn new(keys: &[Key]) -> Self {
+        let mut hinting: Vec<_> = keys.iter().map(|key| key.decided_by()).collect();
+        hinting.sort_unstable();
+        hinting.dedup();
+        let [slots, recent] = [(); 2].map(|()| vec![Slot::default(); FEWEST_SLOTS]);
+        Self { keys: keys.to_vec(), hinting, identities: Vec::new(), slots, recent, misses: 0 }
+    }
+
+    /// The identity of each class.
+    pub fn identities(&self) -> &[Identity] {
+        &self.identities
+    }
+
+    /// The class of each sample. `found` is given the first sample of each new class.
+    pub fn of<'s, 'a>(
+        &mut self,
+        batch: &[&Located<'s, 'a>],
+        mut found: impl FnMut(&Located<'s, 'a>),
+    ) -> ArrayVec<u32, BATCH> {
+        let mut hints = [0; BATCH];
+        for key in &self.hinting {
+            for (hint, at) in hints.iter_mut().zip(batch) {
+                *hint = extended(*hint, key.hint(at));
+            }
+        }
+
+        let (mut classes, mut missed, mut misses) = (ArrayVec::new(), [0; BATCH], 0);
+        for (index, &hint) in hints[..batch.len()].iter().enumerate() {
+            let slot = self.recent[home(hint, &self.recent)];
+            classes.push(slot.class());
+            missed[misses] = index;
+            misses += usize::from(!slot.holds(hint));
+        }
+        let missed = &missed[..misses];
+        self.misses += misses;
+        if self.misses > self.recent.len() / 2 && self.recent.len() < MOST_RECENT {
+            self.recent = vec![Slot::default(); self.recent.len() * 8];
+        }
+
+        let mut identities = ArrayVec::<_, BATCH>::new();
+        identities.extend(missed.iter().map(|&at| Key::joint_identity(&self.keys, batch[at])));
+        self.fetch(&identities);
+        for (&index, identity) in missed.iter().zip(identities) {
+            classes[index] = self.number(identity, || found(batch[index]));
+            let home = home(hints[index], &self.recent);
+            self.recent[home] = Slot::new(hints[index], classes[index]);
+        }
+        classes
+    }
+
+    /// Starts to bring the slots of `identities` into the cache.
+    #[inline]
+    pub fn fetch(&self, identities: &[Identity]) {
+        let slots = identities.iter().map(|&identity| self.slots[home(identity, &self.slots)]);
+        black_box(slots.fold(0, |any, slot| any | slot.class()));
+    }
+
+    /// The class with this joint identity. Calls `found` if it is new.
+    #[inline]
+    pub fn number(&mut self, identity: Identity, found: impl FnOnce()) -> u32 {
+        let at = self.probe(identity);
+        if !self.slots[at].is_empty() {
+            return self.slots[at].class();
+        }
+        let class = self.identities.len() as u32;
+        self.slots[at] = Slot::new(identity, class);
+        self.identities.push(identity);
+        if self.identities.len() * 2 > self.slots.len() {
+            self.grow();
+        }
+        found();
+        class
+    }
+
+    /// The slot that holds `identity`, or else the empty one that would.
+    #[inline]
+    fn probe(&self, identity: Identity) -> usize {
+        let mut at = home(identity, &self.slots);
+        while !self.slots[at].holds(identity) && !self.slots[at].is_empty() {
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+        at
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let size = self.slots.len() * 4;
+        for slot in std::mem::replace(&mut self.slots, vec![Slot::default(); size]) {
+            if !slot.is_empty() {
+                let at = self.probe(slot.0);
+                self.slots[at] = slot;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_survive_growth_and_crowding() {
+        // Identities that are not mixed all want the first slot.
+        let crowded = (0..300).map(|n| n << 32);
+        let identities: Vec<_> = crowded.chain((0..5000).map(|n| extended(0, n))).collect();
+        let (mut classes, mut found) = (Classes::new(&[]), 0);
+        for _ in 0..2 {
+            let numbers = identities.iter().map(|&it| classes.number(it, || found += 1));
+            assert!(numbers.eq(0..5300));
+        }
+        assert_eq!((found, classes.identities()), (5300, &identities[..]));
+    }
+}
