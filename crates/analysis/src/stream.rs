@@ -12,6 +12,9 @@ use crate::{Condition, Key, Profile, Sample, Value};
 /// Keys such as `address` have a value for nearly every sample, so old cells are forgotten.
 const REMEMBERED: usize = 1 << 18;
 
+/// One is filled while the other is written.
+const BATCHES_PER_WORKER: usize = 2;
+
 /// A sample's numbers, as recorded.
 #[derive(Clone, Copy, Debug)]
 pub struct Numbers {
@@ -75,6 +78,7 @@ pub trait Encoder: Sync {
 
 impl Profile {
     /// Encodes the samples that meet `conditions`, and hands each batch to `write` in file order.
+    /// That must leave it empty, to be filled again.
     ///
     /// Each of `runs` is looked up once for a sample, so keys that vary together belong in one.
     pub fn stream<T: Encoder, E>(
@@ -82,33 +86,32 @@ impl Profile {
         runs: &[&[Key]],
         conditions: &[Condition],
         encoder: &T,
-        mut write: impl FnMut(T::Batch) -> Result<(), E>,
+        mut write: impl FnMut(&mut T::Batch) -> Result<(), E>,
     ) -> Result<(), E> {
         let parts = &self.parts();
         let workers = rayon::current_num_threads().min(parts.len());
         thread::scope(|scope| {
-            // Workers take parts in turn and hold one batch each, which keeps order and bounds memory.
+            // Workers take parts in turn, which keeps order. Their batches go round and round.
             let start = |first: usize| {
-                let (sender, receiver) = mpsc::sync_channel(1);
+                let ((fill, filled), (empty, emptied)) = (mpsc::channel(), mpsc::channel());
+                (0..BATCHES_PER_WORKER).for_each(|_| _ = empty.send(T::Batch::default()));
                 scope.spawn(move || {
                     let mut encode = self.part_encoder(runs, conditions, encoder);
-                    parts[first..]
-                        .iter()
-                        .step_by(workers)
-                        .try_for_each(|part| sender.send(encode(part)))
+                    for (part, mut batch) in parts[first..].iter().step_by(workers).zip(emptied) {
+                        encode(part, &mut batch);
+                        _ = fill.send(batch);
+                    }
                 });
-                receiver
+                (filled, empty)
             };
-            let receivers: Vec<_> = (0..workers).map(start).collect();
-            receivers
-                .iter()
-                .cycle()
-                .map_while(|receiver| receiver.recv().ok())
-                .zip(1..)
-                .try_for_each(|(batch, done)| {
-                    self.progress.store(done * 100 / parts.len(), Ordering::Relaxed);
-                    write(batch)
-                })
+            let channels: Vec<_> = (0..workers).map(start).collect();
+            for ((filled, empty), done) in channels.iter().cycle().zip(1..) {
+                let Ok(mut batch) = filled.recv() else { break };
+                self.progress.store(done * 100 / parts.len(), Ordering::Relaxed);
+                write(&mut batch)?;
+                _ = empty.send(batch);
+            }
+            Ok(())
         })
     }
 
@@ -117,12 +120,11 @@ impl Profile {
         runs: &[&[Key]],
         conditions: &[Condition],
         encoder: &T,
-    ) -> impl FnMut(&Part<'a>) -> T::Batch {
+    ) -> impl FnMut(&Part<'a>, &mut T::Batch) {
         let mut filter = Filter::new(conditions);
         let mut known: Vec<_> = runs.iter().map(|keys| (Classes::new(keys), Vec::new())).collect();
         let mut classes = Vec::new();
-        move |part| {
-            let mut rows = T::Batch::default();
+        move |part, rows| {
             self.for_each_batch(part, |batch| {
                 let batch = filter.passing(batch.iter().copied());
                 classes.clear();
@@ -138,10 +140,9 @@ impl Profile {
                 for (row, at) in batch.iter().enumerate() {
                     let runs = known.iter().zip(&classes);
                     let cells = runs.map(|((_, cells), classes)| &cells[classes[row] as usize]);
-                    encoder.row(&mut rows, &Numbers::of(at.sample), cells);
+                    encoder.row(rows, &Numbers::of(at.sample), cells);
                 }
             });
-            rows
         }
     }
 

@@ -4,7 +4,6 @@ use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use arrayvec::ArrayVec;
 use rayon::prelude::*;
 
 use super::{Located, Part, Profile};
@@ -102,20 +101,19 @@ impl Profile {
         part: &Part<'a>,
         mut visit: impl FnMut(&[&Located<'_, 'a>]),
     ) {
-        let mut flush = |samples: &mut ArrayVec<_, BATCH>| {
-            let mut located = ArrayVec::<_, BATCH>::new();
-            located.extend(samples.iter().map(|sample| self.locate(sample)));
-            visit(&ArrayVec::<_, BATCH>::from_iter(&located));
+        let mut flush = |samples: &mut Vec<_>| {
+            let located: Vec<_> = samples.iter().map(|sample| self.locate(sample)).collect();
+            visit(&Vec::from_iter(&located));
             drop(located);
             samples.clear();
         };
-        let mut samples = ArrayVec::new();
+        let mut samples = Vec::with_capacity(BATCH);
         self.for_each_sample(
             part,
             #[inline(always)]
             |sample| {
                 samples.push(sample);
-                if samples.is_full() {
+                if samples.len() == BATCH {
                     flush(&mut samples);
                 }
             },

@@ -59,6 +59,9 @@ pub enum Evidence {
 impl Binary {
     /// What the memory instruction that starts at `address` touches.
     pub fn typed_access(&self, address: ElfAddress) -> Option<TypedAccess> {
+        // One instruction is far quicker to decode than its function is to analyse.
+        let instruction = self.architecture()?.decode(self.bytes_at(address)?, address.0).next()?;
+        instruction.accesses.iter().find(|access| !access.implicit)?;
         Program::of(self)?.summary(address)?.access(address)
     }
 

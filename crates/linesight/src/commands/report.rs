@@ -1,6 +1,7 @@
 //! `linesight report`
 
 use std::io::{self, IsTerminal};
+use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use linesight_analysis::page::Page;
@@ -65,6 +66,8 @@ impl View {
         }
         let query = self.query();
         let report = progress::during("Analysing", profiles, || Report::new(profiles, &query))?;
+        // Exiting frees a large table far sooner than dropping it row by row.
+        let report = ManuallyDrop::new(report);
         output::warn(&report.warnings);
         self.html.save(|out| {
             let page = || Page::new(profiles, &report, &query.conditions);

@@ -1,5 +1,6 @@
 //! Steps from record to record through one part of a segment, noting what it passes.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::Chunk;
@@ -11,6 +12,9 @@ use crate::{Record, RecordHeader, kind};
 
 /// This many sound records in a row do not happen by chance.
 const CONVINCING_RUN: usize = 4;
+
+/// These bytes past each record are brought into the cache: enough lines for a short call chain.
+const READ_AHEAD: [usize; 3] = [2048, 2048 + 64, 2048 + 128];
 
 /// What a walk found. All lists are in file order.
 #[derive(Debug, Default)]
@@ -110,6 +114,8 @@ impl Walker<'_> {
             else {
                 break;
             };
+            // Each header's place depends on the last, so the CPU could not load them ahead.
+            black_box(READ_AHEAD.map(|ahead| bytes.get(at + ahead).copied()));
             let is_sample = header.kind == kind::SAMPLE;
             if is_sample && self.layouts.of_sample(record).is_some_and(|l| l.fills(record)) {
                 samples += 1;

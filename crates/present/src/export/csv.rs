@@ -16,9 +16,14 @@ pub fn write(out: &mut impl Write, samples: &Samples) -> io::Result<()> {
     for profile in samples.profiles {
         let ending = [origin(profile).map(|value| cell(&value)).join(&b','), vec![b'\n']].concat();
         let lines = Lines { ending };
-        profile.stream(&samples.runs, samples.conditions, &lines, |batch| out.write_all(&batch))?;
+        profile.stream(&samples.runs, samples.conditions, &lines, |batch| drain(batch, out))?;
     }
     Ok(())
+}
+
+/// Writes `lines`, and keeps their memory for the next.
+pub fn drain(lines: &mut Vec<u8>, out: &mut impl Write) -> io::Result<()> {
+    out.write_all(lines).map(|()| lines.clear())
 }
 
 /// Names are quoted once and then copied, which is several times faster than a CSV writer.

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use ::parquet::errors::ParquetError;
 use linesight_analysis::{Condition, Key, Profile};
 
-pub(crate) use csv::push_hex;
+pub(crate) use csv::{drain, push_hex};
 pub use folded::{FOLDED_KEYS, write_folded};
 pub use pprof::{PPROF_KEYS, write_pprof};
 

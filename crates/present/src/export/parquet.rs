@@ -39,7 +39,7 @@ pub fn write(out: impl Write + Send, samples: &Samples) -> Result<()> {
     for profile in samples.profiles {
         let columns = Columns { origin: origin(profile).map(|value| cell(&value)) };
         profile.stream(&samples.runs, samples.conditions, &columns, |batch| {
-            pending.extend(Some(batch).filter(|batch| batch.rows() > 0));
+            pending.extend(Some(std::mem::take(batch)).filter(|batch| batch.rows() > 0));
             if pending.iter().map(Batch::rows).sum::<usize>() < ROWS_PER_GROUP {
                 return Ok(());
             }

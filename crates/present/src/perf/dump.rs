@@ -6,7 +6,7 @@ use linesight_analysis::{Condition, Encoder, Key, Numbers, Profile, Value};
 
 use super::Style;
 use super::cells::{NOT_AVAILABLE, page_size};
-use crate::export::push_hex;
+use crate::export::{drain, push_hex};
 use crate::text::inert;
 
 const NO_PHYSICAL_ADDRESS: &str = "0x0000000000000000";
@@ -41,7 +41,7 @@ impl Dump<'_> {
             writeln!(out, "# PID, TID, IP, ADDR, {titles}LOCAL WEIGHT, DSRC, SYMBOL")?;
         }
         let keys = [&keys[..], &[Key::DsoPath, Key::Function]].concat();
-        profile.stream(&Vec::from_iter(keys.chunks(1)), conditions, self, |lines| out.write_all(&lines))
+        profile.stream(&Vec::from_iter(keys.chunks(1)), conditions, self, |lines| drain(lines, out))
     }
 }
 
