@@ -132,7 +132,7 @@ impl Profile {
                     if cells.len() > REMEMBERED {
                         (*numbering, *cells) = (Classes::new(keys), Vec::new());
                     }
-                    classes.push(numbering.of(&batch, |at| {
+                    classes.push(numbering.of(&batch, |_| {}, |at| {
                         let values: Vec<_> = keys.iter().map(|key| key.value(at)).collect();
                         cells.push(encoder.cell(&values));
                     }));

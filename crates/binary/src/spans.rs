@@ -16,8 +16,8 @@ const GAP: u32 = u32::MAX;
 /// A table of equal-sized buckets, about one for each span, narrows a search to a step or two.
 #[derive(Debug, Default)]
 pub(crate) struct Spans {
-    starts: Vec<u64>,
-    owners: Vec<u32>,
+    /// Where each starts, and its owner.
+    spans: Vec<(u64, u32)>,
     /// For each bucket, and for the end of the last, how many spans start before it.
     buckets: Vec<u32>,
     bucket_bits: u32,
@@ -42,9 +42,8 @@ impl Spans {
                 open.push((owner, range.end));
             }
             let owner = open.peek().map_or(GAP, |&(owner, _)| owner);
-            if spans.owners.last() != Some(&owner) {
-                spans.starts.push(at);
-                spans.owners.push(owner);
+            if spans.spans.last().is_none_or(|&(_, last)| last != owner) {
+                spans.spans.push((at, owner));
             }
         }
         spans.fill_buckets();
@@ -52,23 +51,23 @@ impl Spans {
     }
 
     fn fill_buckets(&mut self) {
-        let (Some(&first), Some(&last)) = (self.starts.first(), self.starts.last()) else { return };
-        self.bucket_bits = ((last - first) / self.starts.len() as u64).max(1).ilog2();
-        for (before, start) in self.starts.iter().enumerate() {
+        let (Some(&(first, _)), Some(&(last, _))) = (self.spans.first(), self.spans.last()) else { return };
+        self.bucket_bits = ((last - first) / self.spans.len() as u64).max(1).ilog2();
+        for (before, (start, _)) in self.spans.iter().enumerate() {
             let bucket = ((start - first) >> self.bucket_bits) as usize;
             self.buckets.resize(bucket + 1, before as u32);
         }
-        self.buckets.push(self.starts.len() as u32);
+        self.buckets.push(self.spans.len() as u32);
     }
 
     /// The owner of `address`.
     #[inline]
     pub(crate) fn find(&self, address: u64) -> Option<u32> {
-        let bucket = address.checked_sub(*self.starts.first()?)? >> self.bucket_bits;
+        let bucket = address.checked_sub(self.spans.first()?.0)? >> self.bucket_bits;
         let &[from, to] = self.buckets.get(usize::try_from(bucket).ok()?..)?.first_chunk()?;
         let (from, to) = (from as usize, to as usize);
-        let after = from + self.starts[from..to].partition_point(|&start| start <= address);
-        Some(self.owners[after - 1]).filter(|&owner| owner != GAP)
+        let after = from + self.spans[from..to].partition_point(|&(start, _)| start <= address);
+        Some(self.spans[after - 1].1).filter(|&owner| owner != GAP)
     }
 }
 

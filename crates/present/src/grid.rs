@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use crate::text::{self, clean, inert, shorten};
 
 /// One thread formats this many rows at a time.
-const ROWS_PER_TASK: usize = 512;
+const ROWS_PER_TASK: usize = 256;
 /// Text is written after this many rows, so that a large table is not held twice.
-const ROWS_PER_WRITE: usize = 1 << 16;
+const ROWS_PER_WRITE: usize = 1 << 12;
 const SPACES: &str = "                                                                ";
 const GAP: usize = 2;
 /// A name cut shorter than this no longer says anything.

@@ -1,11 +1,10 @@
 //! Numbers the identities that samples have on some keys.
 //!
-//! With many classes the tables here miss the cache. So each step is a short loop over a batch of
-//! samples, with no branch on what it loads, and the CPU overlaps those misses.
-
-use std::hint::black_box;
+//! With many classes the tables here miss the cache. So each step is a loop over a batch of samples
+//! that starts the loads of the next step, and those misses overlap.
 
 use arrayvec::ArrayVec;
+use prefetch_index::prefetch_index;
 
 use super::Key;
 use crate::names::{Identity, extended};
@@ -76,23 +75,25 @@ impl Classes {
         &self.identities
     }
 
-    /// The class of each sample. `found` is given the first sample of each new class.
+    /// The class of each sample. `found` is given the first sample of each new class. `likely` is
+    /// told most classes early, along with some that are wrong, so that it can prefetch.
     pub fn of<'s, 'a>(
         &mut self,
         batch: &[&Located<'s, 'a>],
+        likely: impl Fn(usize),
         mut found: impl FnMut(&Located<'s, 'a>),
     ) -> ArrayVec<u32, BATCH> {
         let mut hints = [0; BATCH];
-        for key in &self.hinting {
-            for (hint, at) in hints.iter_mut().zip(batch) {
-                *hint = extended(*hint, key.hint(at));
-            }
+        for (hint, at) in hints.iter_mut().zip(batch) {
+            *hint = self.hinting.iter().fold(0, |all, key| extended(all, key.hint(at)));
+            prefetch_index(&self.recent, home(*hint, &self.recent));
         }
 
         let (mut classes, mut missed, mut misses) = (ArrayVec::new(), [0; BATCH], 0);
         for (index, &hint) in hints[..batch.len()].iter().enumerate() {
             let slot = self.recent[home(hint, &self.recent)];
             classes.push(slot.class());
+            likely(slot.class() as usize);
             missed[misses] = index;
             misses += usize::from(!slot.holds(hint));
         }
@@ -102,10 +103,12 @@ impl Classes {
             self.recent = vec![Slot::default(); self.recent.len() * 8];
         }
 
-        let mut identities = ArrayVec::<_, BATCH>::new();
-        identities.extend(missed.iter().map(|&at| Key::joint_identity(&self.keys, batch[at])));
-        self.fetch(&identities);
-        for (&index, identity) in missed.iter().zip(identities) {
+        let mut identities = [0; BATCH];
+        for (identity, &index) in identities.iter_mut().zip(missed) {
+            *identity = Key::joint_identity(&self.keys, batch[index]);
+            self.prefetch(*identity);
+        }
+        for (&index, &identity) in missed.iter().zip(&identities) {
             classes[index] = self.number(identity, || found(batch[index]));
             let home = home(hints[index], &self.recent);
             self.recent[home] = Slot::new(hints[index], classes[index]);
@@ -113,11 +116,10 @@ impl Classes {
         classes
     }
 
-    /// Starts to bring the slots of `identities` into the cache.
+    /// Prepares for [`Self::number`].
     #[inline]
-    pub fn fetch(&self, identities: &[Identity]) {
-        let slots = identities.iter().map(|&identity| self.slots[home(identity, &self.slots)]);
-        black_box(slots.fold(0, |any, slot| any | slot.class()));
+    pub fn prefetch(&self, identity: Identity) {
+        prefetch_index(&self.slots, home(identity, &self.slots));
     }
 
     /// The class with this joint identity. Calls `found` if it is new.

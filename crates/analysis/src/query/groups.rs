@@ -1,5 +1,6 @@
 //! Counting samples by identity, and naming the groups afterwards.
 
+use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,7 +29,8 @@ impl<'a> Fold<'a> for Groups<'a> {
     }
 
     fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
-        let groups = self.classes.of(batch, |at| self.examples.push(*at.sample));
+        let prefetch = |group| prefetch_index(&self.costs, group);
+        let groups = self.classes.of(batch, prefetch, |at| self.examples.push(*at.sample));
         self.costs.resize_with(self.examples.len(), Cost::default);
         Cost::add_each(&mut self.costs, &groups, batch);
     }
@@ -36,7 +38,7 @@ impl<'a> Fold<'a> for Groups<'a> {
     fn merge(&mut self, other: Self) {
         let mut theirs = other.costs.into_iter().zip(&other.examples);
         for identities in other.classes.identities().chunks(BATCH) {
-            self.classes.fetch(identities);
+            identities.iter().for_each(|&identity| self.classes.prefetch(identity));
             for (&identity, (cost, example)) in identities.iter().zip(&mut theirs) {
                 let group = self.classes.number(identity, || self.examples.push(*example));
                 match self.costs.get_mut(group as usize) {

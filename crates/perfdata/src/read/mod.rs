@@ -14,6 +14,7 @@ mod walk;
 use std::ops::Range;
 
 pub use callchains::Callchains;
+use prefetch_index::prefetch_index_nta;
 
 use crate::event::Layouts;
 use crate::{Addition, Event, Features, Record, RecordHeader, Sample, Timed, Warning, kind};
@@ -140,6 +141,16 @@ impl Records {
     }
 }
 
+/// Starts to load what follows `record` at some distance. Each header's place depends on the last,
+/// so the CPU would not. The bytes are used once, and should not push tables out of the cache.
+#[inline(always)]
+fn read_ahead(record: &[u8]) {
+    const DISTANCE: usize = 4096;
+    for line in 0..4 {
+        prefetch_index_nta(record, DISTANCE + line * 64);
+    }
+}
+
 /// Written out, because the compiler does not inline the same chain of adapters into its callers.
 struct Samples<'a> {
     rest: &'a [u8],
@@ -154,6 +165,7 @@ impl<'a> Iterator for Samples<'a> {
         loop {
             let (header, record) = RecordHeader::frame(self.rest, self.layouts.order)?;
             self.rest = &self.rest[record.len()..];
+            read_ahead(record);
             if header.kind == kind::SAMPLE
                 && let Some(sample) = self.layouts.sample(record)
             {

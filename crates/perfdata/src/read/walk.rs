@@ -1,10 +1,9 @@
 //! Steps from record to record through one part of a segment, noting what it passes.
 
-use std::hint::black_box;
 use std::ops::Range;
 
-use super::Chunk;
 use super::segment::{Location, Segment};
+use super::{Chunk, read_ahead};
 use crate::event::Layouts;
 use crate::record::frames;
 use crate::warning::Tally;
@@ -12,9 +11,6 @@ use crate::{Record, RecordHeader, kind};
 
 /// This many sound records in a row do not happen by chance.
 const CONVINCING_RUN: usize = 4;
-
-/// These bytes past each record are brought into the cache: enough lines for a short call chain.
-const READ_AHEAD: [usize; 3] = [2048, 2048 + 64, 2048 + 128];
 
 /// What a walk found. All lists are in file order.
 #[derive(Debug, Default)]
@@ -114,8 +110,7 @@ impl Walker<'_> {
             else {
                 break;
             };
-            // Each header's place depends on the last, so the CPU could not load them ahead.
-            black_box(READ_AHEAD.map(|ahead| bytes.get(at + ahead).copied()));
+            read_ahead(record);
             let is_sample = header.kind == kind::SAMPLE;
             if is_sample && self.layouts.of_sample(record).is_some_and(|l| l.fills(record)) {
                 samples += 1;
