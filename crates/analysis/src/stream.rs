@@ -132,10 +132,14 @@ impl Profile {
                     if cells.len() > REMEMBERED {
                         (*numbering, *cells) = (Classes::new(keys), Vec::new());
                     }
-                    classes.push(numbering.of(&batch, |_| {}, |at| {
-                        let values: Vec<_> = keys.iter().map(|key| key.value(at)).collect();
-                        cells.push(encoder.cell(&values));
-                    }));
+                    classes.push(numbering.of(
+                        &batch,
+                        |_| {},
+                        |at| {
+                            let values: Vec<_> = keys.iter().map(|key| key.value(at)).collect();
+                            cells.push(encoder.cell(&values));
+                        },
+                    ));
                 }
                 for (row, at) in batch.iter().enumerate() {
                     let runs = known.iter().zip(&classes);

@@ -51,7 +51,9 @@ impl Spans {
     }
 
     fn fill_buckets(&mut self) {
-        let (Some(&(first, _)), Some(&(last, _))) = (self.spans.first(), self.spans.last()) else { return };
+        let (Some(&(first, _)), Some(&(last, _))) = (self.spans.first(), self.spans.last()) else {
+            return;
+        };
         self.bucket_bits = ((last - first) / self.spans.len() as u64).max(1).ilog2();
         for (before, (start, _)) in self.spans.iter().enumerate() {
             let bucket = ((start - first) >> self.bucket_bits) as usize;

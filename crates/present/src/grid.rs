@@ -53,7 +53,11 @@ impl Grid {
     }
 
     /// Adds the rows that `cells` makes of `items`, which it is given with their places.
-    pub fn extend<T: Sync>(&mut self, items: &[T], cells: impl Fn(usize, &T) -> Vec<String> + Sync) {
+    pub fn extend<T: Sync>(
+        &mut self,
+        items: &[T],
+        cells: impl Fn(usize, &T) -> Vec<String> + Sync,
+    ) {
         let items = items.par_iter().enumerate().with_min_len(ROWS_PER_TASK);
         self.rows.par_extend(items.map(|(place, item)| cells(place, item)));
     }

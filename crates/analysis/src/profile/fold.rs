@@ -16,8 +16,11 @@ pub const BATCH: usize = 64;
 /// A summary of samples that can be built in parts.
 ///
 /// Which part sees which samples, and in what order, is arbitrary and must not affect the result.
+/// Implement either `add` or `add_all`.
 pub trait Fold<'a>: Send {
-    fn add(&mut self, at: &Located<'_, 'a>);
+    fn add(&mut self, at: &Located<'_, 'a>) {
+        self.add_all(&[at]);
+    }
 
     /// Adds up to [`BATCH`] samples, which some summaries do faster than one by one.
     #[inline]
@@ -30,10 +33,6 @@ pub trait Fold<'a>: Send {
 
 /// Two summaries in one pass.
 impl<'a, A: Fold<'a>, B: Fold<'a>> Fold<'a> for (A, B) {
-    fn add(&mut self, at: &Located<'_, 'a>) {
-        self.add_all(&[at]);
-    }
-
     fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
         self.0.add_all(batch);
         self.1.add_all(batch);
@@ -47,10 +46,6 @@ impl<'a, A: Fold<'a>, B: Fold<'a>> Fold<'a> for (A, B) {
 
 /// A summary that may not be wanted.
 impl<'a, F: Fold<'a>> Fold<'a> for Option<F> {
-    fn add(&mut self, at: &Located<'_, 'a>) {
-        self.add_all(&[at]);
-    }
-
     fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
         self.iter_mut().for_each(|fold| fold.add_all(batch));
     }
@@ -73,10 +68,6 @@ impl<F> Selected<F> {
 }
 
 impl<'a, F: Fold<'a>> Fold<'a> for Selected<F> {
-    fn add(&mut self, at: &Located<'_, 'a>) {
-        self.add_all(&[at]);
-    }
-
     fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
         // Samples of other instructions are counted apart, unless there is nothing else to show.
         let counts =

@@ -57,12 +57,12 @@ struct Accesses([(u64, usize, Access); 64]);
 
 impl Accesses {
     #[inline(always)]
-    fn decode(&mut self, word: u64, event: usize, repairs: &[Repair]) -> Access {
+    fn decode(&mut self, word: u64, event: usize, repairs: &[Repair]) -> &Access {
         let slot = &mut self.0[(word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize];
         if (slot.0, slot.1) != (word, event) {
             *slot = (word, event, repairs[event].access(word));
         }
-        slot.2
+        &slot.2
     }
 }
 
@@ -88,11 +88,15 @@ impl Profile {
             Part::Records(chunk) => chunk,
             Part::Trace(buffer) => return buffer.for_each_sample(visit),
         };
-        let mut accesses = Accesses([(0, usize::MAX, Access::default()); 64]);
+        let unknown = Access::default();
+        let mut accesses = Accesses([(0, usize::MAX, unknown); 64]);
         let callchains = self.recording.callchains(chunk);
         for record in self.recording.samples(chunk) {
             let event = record.event();
-            let decode = |word| accesses.decode(word, event, &self.machine.repairs);
+            let access = match record.data_src() {
+                Some(word) => accesses.decode(word, event, &self.machine.repairs),
+                None => &unknown,
+            };
             let latency = record.weight().map_or(0, |weight| weight.latency);
             visit(Sample {
                 time: record.time(),
@@ -108,7 +112,7 @@ impl Profile {
                 latency: NonZeroU32::new(latency.try_into().unwrap_or(u32::MAX)),
                 issue_latency: None,
                 translation_latency: None,
-                access: record.data_src().map(decode).unwrap_or_default(),
+                access: *access,
                 event: event as u16,
                 record: Some(record),
                 deferred_frames: callchains.deferred_part(&record),

@@ -151,7 +151,7 @@ impl Classes {
 
     #[cold]
     fn grow(&mut self) {
-        let size = self.slots.len() * 4;
+        let size = self.slots.len() * 2;
         for slot in std::mem::replace(&mut self.slots, vec![Slot::default(); size]) {
             if !slot.is_empty() {
                 let at = self.probe(slot.0);

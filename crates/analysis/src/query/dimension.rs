@@ -47,8 +47,10 @@ impl Key {
             Self::Caller => Some(at.call_identity()),
             Self::Dso | Self::DsoPath => at.code().map(|code| code.module.id.0.into()),
             Self::Stack => {
-                let frames = at.stack().map(|code| code.map_or(UNKNOWN, Code::function_identity));
-                Some(frames.fold(0, extended))
+                // Callers are told apart by their calls, which spares a search for each.
+                let callers = at.stack().skip(1).map(|code| code.map_or(UNKNOWN, Code::identity));
+                let leaf = at.code().map_or(UNKNOWN, Code::function_identity);
+                Some(callers.fold(extended(0, leaf), extended))
             }
             Self::Comm => at.thread_name().map(|name| Arc::as_ptr(name).addr() as Identity),
             Self::Region => at.place().map(|place| place.region() as Identity),

@@ -20,27 +20,26 @@ pub struct Groups<'a> {
     /// A group's class is its place in `costs` and `examples`.
     classes: Classes,
     costs: Vec<Cost>,
-    examples: Vec<Sample<'a>>,
+    /// Boxed, so that growing and merging copy little.
+    #[expect(clippy::vec_box)]
+    examples: Vec<Box<Sample<'a>>>,
 }
 
 impl<'a> Fold<'a> for Groups<'a> {
-    fn add(&mut self, at: &Located<'_, 'a>) {
-        self.add_all(&[at]);
-    }
-
     fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
         let prefetch = |group| prefetch_index(&self.costs, group);
-        let groups = self.classes.of(batch, prefetch, |at| self.examples.push(*at.sample));
+        let groups =
+            self.classes.of(batch, prefetch, |at| self.examples.push(Box::new(*at.sample)));
         self.costs.resize_with(self.examples.len(), Cost::default);
         Cost::add_each(&mut self.costs, &groups, batch);
     }
 
     fn merge(&mut self, other: Self) {
-        let mut theirs = other.costs.into_iter().zip(&other.examples);
+        let mut theirs = other.costs.into_iter().zip(other.examples);
         for identities in other.classes.identities().chunks(BATCH) {
             identities.iter().for_each(|&identity| self.classes.prefetch(identity));
             for (&identity, (cost, example)) in identities.iter().zip(&mut theirs) {
-                let group = self.classes.number(identity, || self.examples.push(*example));
+                let group = self.classes.number(identity, || self.examples.push(example));
                 match self.costs.get_mut(group as usize) {
                     Some(ours) => ours.merge(&cost),
                     None => self.costs.push(cost),
@@ -57,7 +56,7 @@ impl<'a> Groups<'a> {
 
     /// Each group's example and cost, in no order.
     pub fn iter(&self) -> impl Iterator<Item = (&Sample<'a>, &Cost)> {
-        self.examples.iter().zip(&self.costs)
+        self.examples.iter().map(Box::as_ref).zip(&self.costs)
     }
 
     /// The same, with each example ready to be asked about.
@@ -71,14 +70,29 @@ impl<'a> Groups<'a> {
         let mut filter = Filter::new(conditions);
         let passing = self.iter().filter(|(sample, _)| filter.passes(&self.profile.locate(sample)));
         let (examples, costs): (Vec<_>, Vec<_>) = passing.unzip();
-        let columns: Vec<_> = keys.iter().map(|&key| self.values(key, &examples)).collect();
-        let named = costs.par_iter().enumerate().with_min_len(ROWS_PER_TASK).map(|(row, &cost)| {
+        self.named(keys, &examples, costs.into_par_iter().cloned())
+    }
+
+    /// The same for all groups, sparing a copy of their costs.
+    pub fn into_tally(mut self, keys: &[Key]) -> Tally {
+        let costs = std::mem::take(&mut self.costs).into_par_iter();
+        self.named(keys, &Vec::from_iter(self.examples.iter().map(Box::as_ref)), costs)
+    }
+
+    fn named(
+        &self,
+        keys: &[Key],
+        examples: &[&Sample<'a>],
+        costs: impl IndexedParallelIterator<Item = Cost>,
+    ) -> Tally {
+        let columns: Vec<_> = keys.iter().map(|&key| self.values(key, examples)).collect();
+        let named = costs.enumerate().with_min_len(ROWS_PER_TASK).map(|(row, cost)| {
             let values = columns.iter().map(|(values, indices)| values[indices[row]].clone());
-            (values.collect(), cost.clone())
+            (values.collect(), cost)
         });
         let mut tally = Tally::new(keys, named);
         if keys.contains(&Key::Object) {
-            tally.extents = self.extents(&examples);
+            tally.extents = self.extents(examples);
         }
         tally
     }

@@ -86,7 +86,8 @@ impl Latencies {
 
     #[cold]
     fn grow(&mut self, len: usize) {
-        let old = std::mem::replace(self, Self::Many(vec![0; len.next_multiple_of(1 << PRECISION)]));
+        let old =
+            std::mem::replace(self, Self::Many(vec![0; len.next_multiple_of(1 << PRECISION)]));
         self.merge(&old);
     }
 }

@@ -64,7 +64,8 @@ impl Report {
         }
         let mut report = if query.sort.is_empty() {
             let passes = passes(profiles, query, summary::start);
-            let mut report = Self::of(&passes, summary::by_data(&passes, &[Key::Object]), query)?;
+            let objects = summary::by_data(&passes, &[Key::Object]);
+            let mut report = Self::of(overviews(&passes), objects, query)?;
             report.summary = Some(Summary::new(&passes, &report.total, report.measure, query.top));
             if query.top > 0 {
                 summary::omit_traces(&mut report.table, &report.total);
@@ -73,8 +74,9 @@ impl Report {
             report
         } else {
             let passes = passes(profiles, query, |profile| Groups::new(profile, &query.sort));
-            let tallies = passes.iter().map(|pass| pass.fold.tally(&query.sort, &[]));
-            Self::of(&passes, merged(&query.sort, tallies), query)?
+            let overviews = overviews(&passes);
+            let tallies = passes.into_iter().map(|pass| pass.fold.into_tally(&query.sort));
+            Self::of(overviews, merged(&query.sort, tallies), query)?
         };
         if query.sort == [Key::Field] && !query.conditions.is_empty() {
             report.layout = Layout::of(profiles, &query.conditions);
@@ -90,7 +92,7 @@ impl Report {
     ) -> Result<(Self, Vec<Candidates<'a>>), Error> {
         let passes = passes(profiles, query, |profile| Groups::new(profile, &[]));
         let tally = merged(&[], passes.iter().map(|pass| pass.fold.tally(&[], &[])));
-        let report = Self::of(&passes, tally, query)?;
+        let report = Self::of(overviews(&passes), tally, query)?;
         Ok((report, passes.into_iter().filter_map(|pass| pass.candidates).collect()))
     }
 
@@ -103,12 +105,12 @@ impl Report {
         self.warnings.extend(Profile::warnings(profiles));
     }
 
-    fn of<F>(passes: &[Pass<F>], tally: Tally, query: &Query) -> Result<Self, Error> {
-        let overviews = passes.iter().map(|pass| pass.overview.clone());
-        let recording = overviews.reduce(Overview::merge).ok_or(Error::NoRecording)?;
+    fn of(overviews: Vec<Overview>, tally: Tally, query: &Query) -> Result<Self, Error> {
+        let sources: Vec<_> = overviews.iter().map(|overview| overview.sampling.source).collect();
+        let recording = overviews.into_iter().reduce(Overview::merge).ok_or(Error::NoRecording)?;
         let source = recording.sampling.source;
-        if let Some(other) = passes.iter().find(|pass| pass.overview.sampling.source != source) {
-            return Err(Error::MixedSources(source, other.overview.sampling.source));
+        if let Some(&other) = sources.iter().find(|&&other| other != source) {
+            return Err(Error::MixedSources(source, other));
         }
         let total = tally.total();
         let measure = Measure::of(source, &total);
@@ -150,6 +152,10 @@ fn passes<'a, F: Fold<'a>>(
         }
     };
     profiles.iter().map(pass).collect()
+}
+
+fn overviews<F>(passes: &[Pass<F>]) -> Vec<Overview> {
+    passes.iter().map(|pass| pass.overview.clone()).collect()
 }
 
 fn merged(keys: &[Key], tallies: impl Iterator<Item = Tally>) -> Tally {

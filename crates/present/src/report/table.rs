@@ -62,11 +62,7 @@ pub fn text(table: &Table, measure: Measure) -> Grid {
 }
 
 /// Some of the `rows` of `table`.
-pub fn text_of(
-    rows: &[impl Borrow<Row> + Sync],
-    table: &Table,
-    measure: Measure,
-) -> Grid {
+pub fn text_of(rows: &[impl Borrow<Row> + Sync], table: &Table, measure: Measure) -> Grid {
     let titles: Vec<_> = table.keys.iter().copied().map(Key::name).collect();
     let metrics: Vec<_> = metrics(measure).into_iter().chain(extents(table)).collect();
     grid(rows, &metrics, &titles, |place| rows[place].borrow().values.iter().map(label))

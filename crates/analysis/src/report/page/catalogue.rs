@@ -96,10 +96,6 @@ impl<'a> Survey<'a> {
 }
 
 impl<'a> Fold<'a> for Survey<'a> {
-    fn add(&mut self, at: &Located<'_, 'a>) {
-        self.add_all(&[at]);
-    }
-
     fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
         self.groups().into_iter().for_each(|groups| groups.add_all(batch));
         self.reaches.add_all(batch);
