@@ -21,11 +21,12 @@ libfuzzer_sys::fuzz_target!(|payload: &[u8]| {
         assert_eq!(Probe::read(&holding(&probe.to_payload())), [probe]);
     }
     if let Some(detail) = Detail::parse(payload) {
-        let mut raw = Vec::new();
-        Detail::encode(detail.blamed, detail.neighbours(), &mut raw);
+        let (callers, mut raw) = (Vec::from_iter(detail.callers()), Vec::new());
+        Detail::encode(detail.blamed, detail.neighbours(), &callers, &mut raw);
         let again = Detail::parse(&raw).unwrap();
         assert_eq!(again.blamed, detail.blamed);
         assert!(again.neighbours().eq(detail.neighbours().take(Detail::MAX_NEIGHBOURS)));
+        assert!(again.callers().eq(detail.callers().take(Detail::MAX_CALLERS)));
     }
 });
 
