@@ -83,6 +83,13 @@ fn record_flags_mean_what_they_do_in_perf() {
 }
 
 #[test]
+fn c2c_on_the_timer_blames_no_flag_that_was_not_typed() {
+    let printed = on("vm", machines().linesight("c2c record --source timer true")).succeed();
+    assert!(printed.stderr.contains("no physical addresses"), "{}", printed.stderr);
+    assert!(!printed.stderr.contains("--phys-data"), "{}", printed.stderr);
+}
+
+#[test]
 fn the_command_keeps_its_own_flags_and_status() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.linesight("mem record -o report sh -c");
