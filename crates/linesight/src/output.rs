@@ -48,7 +48,7 @@ impl HtmlFlag {
         self.html.as_ref().map_or(Ok(()), |path| save(path, write))
     }
 
-    /// [`print`], unless standard output is the page's.
+    /// [`print()`], unless standard output is the page's.
     pub fn print(
         &self,
         write: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>,
