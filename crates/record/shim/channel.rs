@@ -4,11 +4,13 @@ use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16, AtomicU64};
 
-use crate::protocol::{self, CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, Priority};
+use crate::protocol::{self, CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, NAP, Priority};
 use crate::protocol::{allocator, event, tick};
 use crate::{next, site, system, ticks};
 
 const ORDINARY_CHUNKS: usize = CHUNKS / 4 * 3;
+/// After this many naps without progress, the recorder is taken to be stopped or dead.
+const PATIENCE: u64 = 1_000_000_000 / NAP;
 /// Stands for the id of a process whose samples carry another id.
 const FOREIGN: u64 = u64::MAX;
 
@@ -127,7 +129,8 @@ impl Writer {
     ) -> Option<(usize, usize)> {
         let count = if priority == Priority::Essential { CHUNKS } else { ORDINARY_CHUNKS };
         let first = |longest| (0..count).find_map(|chunk| self.lock(chunk, longest));
-        let found = first(0).or_else(|| first(CHUNK_WORDS - words));
+        let any = || first(0).or_else(|| first(CHUNK_WORDS - words));
+        let found = any().or_else(|| self.wait_for(any, priority));
         match found {
             Some((chunk, _)) => hint.store(chunk as u16, Relaxed),
             None => {
@@ -136,6 +139,22 @@ impl Writer {
             }
         }
         found
+    }
+
+    /// One lost `free` puts every block in doubt, which is worse than a pause. A lost tick is not.
+    fn wait_for<T>(self, room: impl Fn() -> Option<T>, priority: Priority) -> Option<T> {
+        let is_heap = core::ptr::eq(self.channel, HEAP.load(Relaxed));
+        let (mut progress, mut naps) = (0, 0);
+        while is_heap && naps < PATIENCE && self.accepts(priority) {
+            system::sleep(NAP);
+            self.channel.naps.fetch_add(1, Relaxed);
+            if let Some(found) = room() {
+                return Some(found);
+            }
+            let before = core::mem::replace(&mut progress, self.channel.progress.load(Relaxed));
+            naps = if progress == before { naps + 1 } else { 0 };
+        }
+        None
     }
 
     #[inline(always)]

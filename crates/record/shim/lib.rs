@@ -5,8 +5,8 @@
 //!
 //! - It never allocates, and has no thread-local storage: glibc sizes a heap block for each
 //!   thread by the number of modules that have some. The heap is laid out as without it.
-//! - It never waits, and holds nothing across a call into the program or its allocator. So it is
-//!   safe in signal handlers, across `fork` and when an exception passes through it.
+//! - It never waits for another thread, and holds nothing across a call into the program or its
+//!   allocator. So it is safe in signal handlers, across `fork` and when an exception passes.
 //! - It leaves `errno` and the program's descriptors and signals alone, and prints nothing.
 //!
 //! `build.rs` compiles it on its own. It is also a Cargo example, for clippy and rustfmt.

@@ -2,8 +2,8 @@
 //!
 //! A channel is one System V shared memory segment for all processes of a recording. It is cut
 //! into chunks. A writer locks a chunk, reads the clock, appends one event and unlocks it; if the
-//! chunk is locked or full it takes another, and never waits. So each chunk is in time order, and
-//! the recorder merges them.
+//! chunk is locked or full it takes another. So each chunk is in time order, and the recorder
+//! merges them. If all are full, a heap event waits for as long as the recorder makes progress.
 //!
 //! An event that ends a block is written before the block is given back, and one that starts a
 //! block before the program sees it. A writer that is slow to finish therefore holds up nothing
@@ -30,12 +30,19 @@ pub struct Channel {
     /// For each priority, since when its events are being dropped, or 0. The recorder resets it,
     /// or sets it to [`CLOSED`].
     pub dropping_since: [AtomicU64; 2],
+    /// Changes while the recorder is at work.
+    pub progress: AtomicU64,
+    /// How many times a thread has slept for [`NAP`] because all chunks were full.
+    pub naps: AtomicU64,
     pub settings: tick::Settings,
     pub states: [State; CHUNKS],
     /// The chunk that each thread last wrote to. Only a hint, so threads may share one.
     pub current: [AtomicU16; 1024],
     pub chunks: [[AtomicU64; CHUNK_WORDS]; CHUNKS],
 }
+
+/// In nanoseconds.
+pub const NAP: u64 = 1_000_000;
 
 /// The recording is over.
 pub const CLOSED: u64 = u64::MAX;

@@ -33,6 +33,7 @@ pub const TGKILL: Call = Call(234, 131);
 pub const OPENAT: Call = Call(257, 56);
 pub const SECCOMP: Call = Call(317, 277);
 const SIGPROCMASK: Call = Call(14, 135);
+const NANOSLEEP: Call = Call(35, 101);
 const GETPID: Call = Call(39, 172);
 const GETRLIMIT: Call = Call(97, 163);
 const GETPPID: Call = Call(110, 173);
@@ -124,6 +125,13 @@ pub fn monotonic() -> u64 {
     let mut time = [0; 2];
     clock_gettime(CLOCK_MONOTONIC_RAW, &mut time);
     time[0] * 1_000_000_000 + time[1]
+}
+
+/// Sleeps for less than a second, or until a signal comes.
+pub fn sleep(nanoseconds: u64) {
+    let time = [0, nanoseconds];
+    // SAFETY: the buffer is a `struct timespec`, which is only read.
+    let _may_end_early = unsafe { call(NANOSLEEP, [&raw const time as usize, 0]) };
 }
 
 pub fn stack_limit() -> Option<usize> {

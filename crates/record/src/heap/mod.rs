@@ -123,7 +123,7 @@ impl Tracker {
     pub fn advance(&mut self, up_to: u64) {
         self.join(up_to);
         let is_due = up_to > self.drained || crate::clock::now() > self.drained + DRAIN_INTERVAL;
-        // Past its limit the backlog stops growing, and the channel reports what it then drops.
+        // Past its limit the backlog stops growing, and the program waits for room in the channel.
         if is_due && !self.backlog.is_full() {
             self.drain();
             self.join(up_to);
@@ -146,7 +146,7 @@ impl Tracker {
         self.join(self.drained);
         self.drain();
         self.join(self.drained);
-        let (heap, warnings) = self.replay.finish(self.program);
+        let (heap, warnings) = self.replay.finish(self.program, self.preload.receiver.waited());
         Finished { payload: heap.encode(), warnings }
     }
 
@@ -176,6 +176,7 @@ impl Tracker {
 
     /// Returns `time` as the events are stamped.
     fn replay_events(&mut self, time: u64) -> Stamp {
+        self.preload.receiver.show_progress();
         let stamp = self.replay.clock().stamp_of(time);
         self.backlog.release(stamp, |event| self.replay.apply(event));
         stamp

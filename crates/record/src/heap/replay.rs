@@ -2,6 +2,7 @@
 //! which arrive in time order.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use linesight_perfdata::additions::heap::Heap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -186,7 +187,7 @@ impl Replay {
 
     /// `unseen` is the launched program, if the kernel never reported its start. It reports
     /// nothing about a program that gains privileges.
-    pub fn finish(mut self, unseen: Option<PathBuf>) -> (Heap, Vec<Untracked>) {
+    pub fn finish(mut self, unseen: Option<PathBuf>, waited: Duration) -> (Heap, Vec<Untracked>) {
         if self.programs.is_empty() && self.notable.is_empty() {
             self.notable.push(Program { path: unseen, allocator: None });
         }
@@ -194,6 +195,6 @@ impl Replay {
         let mut running: Vec<u32> = self.programs.keys().copied().collect();
         running.sort_unstable();
         running.into_iter().for_each(|pid| self.end_program(pid));
-        (self.take(), untracked::warnings(&self.notable, self.lost_nanoseconds))
+        (self.take(), untracked::warnings(&self.notable, self.lost_nanoseconds, waited))
     }
 }

@@ -10,10 +10,14 @@ use crate::preload::Barrier;
 use crate::preload::protocol::allocator;
 use crate::refusal::Refusal;
 
-/// Entry points of jemalloc and mimalloc as Rust programs link them, beside libc's `malloc`.
-const PREFIXED_ALLOCATORS: [&str; 3] = ["_rjem_malloc", "_rjem_mallocx", "mi_malloc_aligned"];
+/// Entry points of jemalloc and mimalloc as Redis and Rust programs link them, beside libc's `malloc`.
+const PREFIXED_ALLOCATORS: [&str; 4] =
+    ["je_malloc", "_rjem_malloc", "_rjem_mallocx", "mi_malloc_aligned"];
 
-/// Why some heap blocks have no allocation site. The text gives the cause and the remedy.
+/// A shorter wait is lost in the cost of tracking itself.
+const NOTICEABLE: Duration = Duration::from_millis(100);
+
+/// What kept tracking from following some heap blocks. The text gives the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Untracked {
@@ -42,10 +46,15 @@ pub enum Untracked {
     )]
     Unreached(PathBuf),
     #[error(
-        "for {0:.1?} the program allocated faster than linesight could follow, so blocks from \
-         before then have no allocation site. Leave a CPU free for linesight"
+        "linesight was held up for {0:.1?} while the program allocated, so blocks from before then \
+         have no allocation site. Leave a CPU free for linesight"
     )]
     Lost(Duration),
+    #[error(
+        "the program allocated faster than linesight could follow, so its threads waited for \
+         {0:.1?} in all. --no-heap runs it at full speed, without allocation sites"
+    )]
+    Outrun(Duration),
 }
 
 /// A program that a process ran.
@@ -58,9 +67,12 @@ pub struct Program {
 }
 
 /// The first example of each cause.
-pub fn warnings(programs: &[Program], lost_nanoseconds: u64) -> Vec<Untracked> {
+pub fn warnings(programs: &[Program], lost_nanoseconds: u64, waited: Duration) -> Vec<Untracked> {
     let lost = Duration::from_nanos(lost_nanoseconds);
-    let mut warnings = Vec::from_iter((!lost.is_zero()).then_some(Untracked::Lost(lost)));
+    let mut warnings = Vec::from_iter(match lost.is_zero() {
+        true => (waited >= NOTICEABLE).then_some(Untracked::Outrun(waited)),
+        false => Some(Untracked::Lost(lost)),
+    });
     for cause in programs.iter().filter_map(cause) {
         if warnings.iter().all(|said| mem::discriminant(said) != mem::discriminant(&cause)) {
             warnings.push(cause);

@@ -7,10 +7,11 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
+use std::time::Duration;
 
 use super::backlog::{Backlog, Event};
 use super::clock::Clock;
-use super::protocol::{CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, tick};
+use super::protocol::{CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, NAP, tick};
 
 const SHM_NORESERVE: i32 = 0o10000;
 
@@ -53,6 +54,16 @@ impl Receiver {
 
     pub fn settings(&self) -> &tick::Settings {
         &self.channel().settings
+    }
+
+    /// Tells threads that wait for room that it will come.
+    pub fn show_progress(&self) {
+        self.channel().progress.fetch_add(1, Relaxed);
+    }
+
+    /// How long threads have waited for room, in all.
+    pub fn waited(&self) -> Duration {
+        Duration::from_nanos(self.channel().naps.load(Relaxed).saturating_mul(NAP))
     }
 
     fn channel(&self) -> &Channel {
