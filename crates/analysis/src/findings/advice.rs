@@ -9,8 +9,8 @@ use super::suspect::{Instruction, Suspect};
 use crate::names::{Engine, Place};
 use crate::timeline::Region;
 
-const UNNAMED: &str = "This is all the memory that has no name. Start the program under \
-    `linesight record`, which tracks allocations, to see which data it is.";
+const UNNAMED: &str = "This is all the memory that has no name. `--sort type,field` splits it by \
+    what the code expects there. Start the program under `linesight record` to see each allocation.";
 const ALLOCATOR: &str = "This memory lies between the live blocks, so it is likely the allocator's \
     own. Allocate fewer and larger blocks, as from an arena, and free them together.";
 const NO_SOURCE: &str = "The code has no source lines; if it is yours, build it with -g. From \

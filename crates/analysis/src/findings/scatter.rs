@@ -100,7 +100,7 @@ impl<'s, 'a> Scatter<'s, 'a> {
             let pages = self.cold.footprint(machine.page_size).size;
             facts.push(fact("page_footprint", pages, "of pages"));
             return (pages >= machine.large() / 2).then_some((Confidence::Possible, facts));
-        } else if self.alongside > 0 {
+        } else if self.alongside > self.footprint / 16 {
             facts.push(fact("joint_footprint", together, "with the data used alongside"));
         }
         facts.extend(cache_fact(suspect));

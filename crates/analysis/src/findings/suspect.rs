@@ -286,8 +286,8 @@ impl Suspect<'_> {
         for new in instructions.into_iter().filter(matters).take(NAMED).flat_map(Instruction::sites)
         {
             let is_same = |site: &&mut Site| {
-                (&site.field, site.writes, &site.source, &site.function)
-                    == (&new.field, new.writes, &new.source, &new.function)
+                (&site.field, site.writes, &site.source) == (&new.field, new.writes, &new.source)
+                    && (new.source.is_some() || site.function == new.function)
             };
             match sites.iter_mut().find(is_same) {
                 Some(site) => site.cost.merge(&new.cost),

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use linesight_binary::types::{Allocation, Type, TypedAccess, Walk};
-use linesight_binary::{ElfAddress, Frame, Symbol, SymbolTable, demangle};
+use linesight_binary::{ElfAddress, Frame, Symbol, SymbolTable};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -141,8 +141,13 @@ impl Found {
     }
 
     /// Demangling is slow, and many stacks and tables name the same function.
-    pub fn name_of(&self, table: &SymbolTable, symbol: Symbol) -> Option<&Arc<str>> {
-        Some(slot(&self.names, table, symbol)?.get_or_init(|| demangle(symbol.name).into()))
+    pub fn name_of(
+        &self,
+        table: &SymbolTable,
+        symbol: Symbol,
+        work: impl FnOnce() -> Arc<str>,
+    ) -> Option<&Arc<str>> {
+        Some(slot(&self.names, table, symbol)?.get_or_init(work))
     }
 
     #[inline]

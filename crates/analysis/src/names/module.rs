@@ -17,6 +17,7 @@ use linesight_binary::{
 
 use super::answers::{Answers, Found, Memo};
 use super::kernel::Kernel;
+use super::owner;
 use super::saved::{FileKey, Saved, Symbols};
 use crate::timeline::{File, FileId, FileKind, KERNEL_IMAGE, Mapping};
 
@@ -137,7 +138,8 @@ impl Module {
     }
 
     pub fn function_name(&self, symbol: Symbol) -> Option<&Arc<str>> {
-        self.found[Table::Functions as usize].name_of(self.table(Table::Functions)?, symbol)
+        let name = || owner::function_name(symbol, |address| self.frames(address)).into();
+        self.found[Table::Functions as usize].name_of(self.table(Table::Functions)?, symbol, name)
     }
 
     /// Tells functions apart more quickly than [`Self::symbol`], but does not count as asking.

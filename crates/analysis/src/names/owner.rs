@@ -1,6 +1,8 @@
 //! Whose code an instruction is: the user's, a library's that the user called, or an interpreter's.
 
-use linesight_binary::{Frame, Origin};
+use std::sync::Arc;
+
+use linesight_binary::{Frame, Origin, Symbol, demangle};
 
 use super::Code;
 
@@ -22,6 +24,11 @@ const RUNTIMES: [&str; 12] = [
 /// How the standard libraries' function names start, for code without debug information.
 const NAMESPACES: [&str; 7] =
     ["std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", "__rust", "__rdl_"];
+
+/// The library function that a Rust thread's closure is inlined into.
+const THREAD_START: &str = "__rust_begin_short_backtrace";
+/// How many places in such a function are searched for the closure.
+const PROBES: u64 = 16;
 
 /// A virtual machine. Its user cannot change how it lays out its heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,6 +64,18 @@ impl Code<'_> {
             _ => None,
         }
     }
+}
+
+/// The symbol's name, or that of the user's closure if the symbol only starts a thread with it.
+pub(super) fn function_name(symbol: Symbol, frames: impl Fn(u64) -> Arc<[Frame]>) -> String {
+    let closure = |probe: u64| {
+        let frames = frames(symbol.start.wrapping_add(symbol.size.wrapping_mul(probe) / PROBES));
+        let mut located = frames.iter().filter(|frame| frame.file.is_some());
+        located.rfind(|frame| !frame.is_library())?.function.clone()
+    };
+    let starts_thread = symbol.name.contains(THREAD_START);
+    let closure = starts_thread.then(|| (0..PROBES).find_map(closure)).flatten();
+    closure.unwrap_or_else(|| demangle(symbol.name))
 }
 
 /// Judges by the function's name as well as by its file.

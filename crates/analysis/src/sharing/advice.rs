@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use linesight_binary::Language;
 use linesight_binary::types::Type;
@@ -12,7 +13,7 @@ use super::line::distinct;
 use super::rules::{Outcome, PAIR};
 use super::touch::Touch;
 use crate::Profile;
-use crate::names::{Element, Engine, Place, REFERENCE_COUNTS};
+use crate::names::{Code, Element, Engine, Place, REFERENCE_COUNTS};
 use crate::timeline::Region;
 
 /// How many places in a line the advice names, unless more threads have one, and at most.
@@ -95,8 +96,12 @@ fn parties<'a>(touches: &'a [Touch], profile: &'a Profile) -> Vec<Party<'a>> {
 
 /// C++ and Rust programs touch their data through the C library too, so C is the last guess.
 fn language(touches: &[Touch], profile: &Profile) -> Language {
-    let instructions: BTreeMap<_, _> = touches.iter().map(|touch| (touch.ip, touch)).collect();
+    let instructions: BTreeMap<_, _> = touches.iter().map(|it| ((it.ip, it.call), it)).collect();
     let languages = instructions.values().filter_map(|it| Some(it.place(profile)?.language()));
+    let callers = instructions
+        .values()
+        .filter_map(|it| profile.names.code(profile.names.moment(it.pid, it.time), it.call?.get()));
+    let languages = languages.chain(callers.map(Code::language));
     languages.min_by_key(|&it| (it == Language::Other, it == Language::C)).unwrap_or_default()
 }
 
@@ -161,11 +166,13 @@ impl Scene<'_> {
         // Bytes, and the words of a pool, stand for records whose type is unknown.
         let are_words = self.is_pool && !self.is_dealt_out;
         let is_raw = |it: Element| !it.ty.is_record() && (it.ty.size == 1 || are_words);
+        let records = self.neighbouring_records();
         let array = match &fields[..] {
             _ if place.element().is_some_and(is_raw) => None,
             _ if indices.len() > 1 => {
                 Some(place.variable().map_or("the array".into(), |it| format!("`{it}`")))
             }
+            _ if records.is_some() => Some("the array".into()),
             [field] if self.parties.len() > 1 => {
                 field.split_once("[]").map(|(array, _)| format!("`{array}`"))
             }
@@ -178,12 +185,13 @@ impl Scene<'_> {
                      contiguous range instead, of a multiple of {alignment} bytes."
                 );
             }
-            let ty = place.element().filter(|it| indices.len() > 1 && is_own(it.ty));
+            let declared = place.element().filter(|it| indices.len() > 1 && is_own(it.ty));
+            let ty = declared.map(|it| it.ty.clone()).or(records);
             let change = match (ty, self.language) {
                 (Some(it), Language::Rust | Language::Cpp) => {
-                    format!("declare `{}` with {aligned}", it.ty.name)
+                    format!("declare `{}` with {aligned}", it.name)
                 }
-                (Some(it), _) => format!("put {aligned} on the first member of `{}`", it.ty.name),
+                (Some(it), _) => format!("put {aligned} on the first member of `{}`", it.name),
                 (None, Language::Rust | Language::Cpp) => {
                     format!("wrap each in a struct with {aligned}")
                 }
@@ -201,6 +209,24 @@ impl Scene<'_> {
         };
         let fields = listed(fields.iter().map(|field| format!("`{field}`")));
         format!("Put {fields}{owner} on separate cache lines: {change}{allocate}.")
+    }
+
+    /// The type of an array that only its instructions reveal, as on a stack or in a pool.
+    fn neighbouring_records(&self) -> Option<Arc<Type>> {
+        let record = |party: &Party| {
+            let member = party.place.filter(|place| place.element().is_none())?.member();
+            Some((
+                member.ty.filter(|ty| is_own(ty))?,
+                party.touch.position.checked_sub(member.offset?)?,
+            ))
+        };
+        let records: Vec<_> = self.parties.iter().map(record).collect::<Option<_>>()?;
+        let (ty, first) = records.first()?;
+        let is_in_step = |(other, start): &(Arc<Type>, u64)| {
+            other.name == ty.name && start.abs_diff(*first).is_multiple_of(ty.size)
+        };
+        let are_several = records.iter().any(|(_, start)| start != first);
+        (are_several && records.iter().all(is_in_step)).then(|| ty.clone())
     }
 
     fn separate_blocks(&self) -> String {

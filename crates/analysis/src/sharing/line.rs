@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use super::advice;
 use super::judge::{Case, Judge};
 use super::rules::{Basis, Outcome};
-use super::touch::Touch;
-use crate::names::Place;
+use super::touch::{Seen, Touch};
+use crate::names::{Code, Place};
 use crate::{Amount, Confidence, Cost, Fact, Site, SourceLine};
 
 /// What the threads on a line conflict over.
@@ -203,9 +203,13 @@ impl Row {
         for it in accesses {
             let writes =
                 it.op == Op::Store || statement(it).is_some_and(|it| updates.contains(&it));
-            let key =
-                (it.offset, &it.object, &it.field, &it.source, &it.function, (&it.label, writes));
+            // A line that calls a library is one row, whichever functions do the work.
+            let function = it.function.as_ref().filter(|_| it.source.is_none());
+            let key = (it.offset, &it.object, &it.field, &it.source, function, (&it.label, writes));
             let (row, threads) = rows.entry(key).or_default();
+            if it.cost.samples >= row.site.cost.samples {
+                row.site.function = it.function.as_deref().map(str::to_owned);
+            }
             row.label.clone_from(&it.label);
             row.site.writes = writes;
             row.site.cost.merge(&it.cost);
@@ -213,24 +217,21 @@ impl Row {
             row.write_interval = row.write_interval.into_iter().chain(it.write_interval).min();
             threads.insert((it.tid, &it.thread));
         }
-        let rows = rows.into_iter().map(
-            |((offset, object, field, source, function, _), (row, threads))| {
-                let thread = match (threads.len(), threads.first()) {
-                    (1, Some((tid, Some(name)))) => format!("{name}/{tid}"),
-                    (1, Some((tid, None))) => format!("thread {tid}"),
-                    (count, _) => format!("{count} threads"),
-                };
-                let site = Site {
-                    offset: Some(offset),
-                    field: field.as_deref().map(str::to_owned),
-                    thread: Some(thread),
-                    source: source.clone(),
-                    function: function.as_deref().map(str::to_owned),
-                    ..row.site
-                };
-                Self { site, object: object.clone(), ..row }
-            },
-        );
+        let rows = rows.into_iter().map(|((offset, object, field, source, ..), (row, threads))| {
+            let thread = match (threads.len(), threads.first()) {
+                (1, Some((tid, Some(name)))) => format!("{name}/{tid}"),
+                (1, Some((tid, None))) => format!("thread {tid}"),
+                (count, _) => format!("{count} threads"),
+            };
+            let site = Site {
+                offset: Some(offset),
+                field: field.as_deref().map(str::to_owned),
+                thread: Some(thread),
+                source: source.clone(),
+                ..row.site
+            };
+            Self { site, object: object.clone(), ..row }
+        });
         rows.collect()
     }
 }
@@ -247,11 +248,20 @@ fn accesses(case: &Case, judge: &Judge) -> Vec<Access> {
     let snoops = judge.candidates.basis() == Basis::Snoops;
     let (mut by_identity, mut by_name) = (FxHashMap::default(), BTreeMap::new());
     let mut accesses: Vec<Access> = Vec::new();
-    for touch in case.lines.iter().flat_map(|touches| touches.iter()) {
-        let member = touch.place(profile).map(|place| place.member_identity());
-        let who = (touch.position % case.size, touch.tid, touch.writes);
+    let touches = || case.lines.iter().flat_map(|touches| touches.iter());
+    let who = |touch: &Touch| (touch.position % case.size, touch.tid, touch.writes);
+    let calls: FxHashMap<_, _> = touches().filter_map(|it| Some((who(it), it.call?))).collect();
+    for &(mut touch) in touches() {
+        let (place, who) = (touch.place(profile), who(&touch));
+        // A watchpoint sees no callers, so its hits in a library join the samples like them.
+        if let (Seen::Watched(_), Some(&call)) = (touch.seen, calls.get(&who))
+            && profile.locate(&touch.sample()).code().is_some_and(Code::is_library)
+        {
+            touch.call = Some(call);
+        }
+        let member = place.map(|place| place.member_identity());
         let index = *by_identity.entry((who, touch.ip, touch.call, member)).or_insert_with(|| {
-            let new = Access::new(touch, case, judge);
+            let new = Access::new(&touch, case, judge);
             let names =
                 (new.object.clone(), new.field.clone(), new.source.clone(), new.function.clone());
             *by_name.entry((who, names)).or_insert_with(|| {

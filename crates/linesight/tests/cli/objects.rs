@@ -104,8 +104,33 @@ fn time_in_the_c_library_goes_to_the_callers_line_and_field() {
 }
 
 #[test]
+fn a_burst_of_allocations_costs_no_block_its_name() {
+    let sandbox = Sandbox::new();
+    sandbox.compile(&fixture("outrun.c"), "");
+    let stderr = record(&sandbox, "-- ./outrun").stderr;
+    assert!(!stderr.contains("held up"), "{stderr}");
+    let rows = rows(&sandbox, "--sort object --where function=main --top 1");
+    assert!(fits("kept: * (outrun.c:5)", rows[0]["object"].as_str().unwrap()), "{rows:#?}");
+}
+
+#[test]
 fn cpp_gets_its_objects_and_fields() {
     check_marks(&compiled("book.cpp", ""), "book.cpp");
+}
+
+#[test]
+fn a_rust_thread_is_named_for_its_closure() {
+    let sandbox = Sandbox::new();
+    let program = "use std::sync::atomic::*; static N: AtomicU64 = AtomicU64::new(0);
+        fn main() {
+            let count = || (0..1 << 24).for_each(|_| _ = N.fetch_add(1, Ordering::Relaxed));
+            std::thread::spawn(count).join().unwrap();
+        }";
+    fs::write(sandbox.path("count.rs"), program).unwrap();
+    sandbox.compile(&sandbox.path("count.rs"), "");
+    record(&sandbox, "-- ./count");
+    let rows = rows(&sandbox, "--sort function --top 1");
+    assert!(fits("count::main::{*closure*}", rows[0]["function"].as_str().unwrap()), "{rows:#?}");
 }
 
 #[test]

@@ -36,6 +36,7 @@ fn cpp_programs_get_advice_that_fits() {
     expect(&sandbox, "./contention stripes", "false_sharing", "one contiguous range");
     expect(&sandbox, "./contention copies", "true_sharing", "reference count of `config`");
     expect(&sandbox, "./contention array", "false_sharing", "`Counter` with `alignas(128)`");
+    expect(&sandbox, "./contention stack", "false_sharing", "`Counter` with `alignas(128)`");
     expect(&sandbox, "./contention blocks", "false_sharing", "Separate heap blocks");
     expect(&sandbox, "./contention queue", "true_sharing", "Shard the lock");
     let findings = sandbox.linesight("report --format json").json()["findings"].take();
