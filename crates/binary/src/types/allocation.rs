@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Type;
 use super::catalog::{Catalog, Node, is_record, is_rust, type_argument};
 use super::program::Program;
+use super::{Field, Type};
 use crate::dwarf::Die;
 use crate::{ElfAddress, Frame};
 
@@ -202,12 +202,11 @@ impl Request {
         let block = self.block?;
         let is_headed = HEADED.iter().any(|start| block.name.starts_with(start));
         let (element, first_element) = if is_headed { payload(&block)? } else { (&block, 0) };
-        Some(Allocation {
-            element: element.element().layout(),
-            container: self.container,
-            first_element,
-            variable,
-        })
+        let mut element = element.element().layout();
+        if self.container.as_ref().is_some_and(|it| it.starts_with("Hash")) {
+            name_pair(Arc::make_mut(&mut element));
+        }
+        Some(Allocation { element, container: self.container, first_element, variable })
     }
 }
 
@@ -217,6 +216,17 @@ fn hash_table(pair: &str) -> String {
     match arguments.strip_suffix(", ()") {
         Some(key) => format!("HashSet<{key}>"),
         None => format!("HashMap<{arguments}>"),
+    }
+}
+
+/// A hash table's pairs are tuples, whose `0` and `1` tell nobody anything.
+fn name_pair(pair: &mut Type) {
+    for Field { path, .. } in &mut pair.fields {
+        match path.as_bytes().first() {
+            Some(b'0') => path.replace_range(..1, "key"),
+            Some(b'1') => path.replace_range(..1, "value"),
+            _ => {}
+        }
     }
 }
 

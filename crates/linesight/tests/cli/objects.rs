@@ -137,11 +137,11 @@ fn a_rust_thread_is_named_for_its_closure() {
 fn rust_gets_its_objects_and_fields() {
     let sandbox = compiled("market.rs", "");
     check_marks(&sandbox, "market.rs");
-    // A search reads control bytes and keys, and never the values, which are field `1`.
+    // A search reads control bytes and keys, and never the values.
     let table = rows(&sandbox, "--sort field --where object=HashMap<u64,?u64> --where op=load");
     let mut fields = Vec::from_iter(table.iter().take(2).map(|row| row["field"].as_str().unwrap()));
     fields.sort_unstable();
-    assert_eq!(fields, ["0", "[control bytes]"], "{table:#?}");
+    assert_eq!(fields, ["[control bytes]", "key"], "{table:#?}");
 }
 
 /// lld puts constants below the code, and lets segments share pages of the file.
