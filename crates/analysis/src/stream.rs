@@ -5,15 +5,17 @@ use std::sync::mpsc;
 use std::thread;
 
 use crate::names::{Identity, extended};
-use crate::profile::Part;
+use crate::profile::Located;
 use crate::query::{Classes, Filter};
 use crate::{Condition, Key, Profile, Sample, Value};
 
 /// Keys such as `address` have a value for nearly every sample, so old cells are forgotten.
 const REMEMBERED: usize = 1 << 18;
 
-/// One is filled while the other is written.
-const BATCHES_PER_WORKER: usize = 2;
+/// So many rows of text stay in the cache until they are written.
+const ROWS_PER_BATCH: usize = 2048;
+/// How far a worker may be ahead of the writer: more than a part of the file has.
+const WAITING_BATCHES: usize = 32;
 
 /// A sample's numbers, as recorded.
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +78,62 @@ pub trait Encoder: Sync {
         Self::Cell: 'c;
 }
 
+/// One worker's rows, and the cells that it has made so far.
+struct Rows<'e, T: Encoder> {
+    encoder: &'e T,
+    filter: Filter,
+    runs: Vec<Run<'e, T::Cell>>,
+    batch: T::Batch,
+    count: usize,
+}
+
+struct Run<'k, Cell> {
+    keys: &'k [Key],
+    classes: Classes,
+    /// By class.
+    cells: Vec<Cell>,
+}
+
+impl<'k, Cell> Run<'k, Cell> {
+    fn new(keys: &'k [Key]) -> Self {
+        Self { keys, classes: Classes::new(keys), cells: Vec::new() }
+    }
+}
+
+impl<'e, T: Encoder> Rows<'e, T> {
+    fn new(runs: &[&'e [Key]], conditions: &[Condition], encoder: &'e T) -> Self {
+        let runs = runs.iter().copied().map(Run::new).collect();
+        Self { encoder, filter: Filter::new(conditions), runs, batch: Default::default(), count: 0 }
+    }
+
+    fn add(&mut self, samples: &[&Located]) {
+        let samples = self.filter.passing(samples.iter().copied());
+        let classes_of = |run: &mut Run<_>| {
+            if run.cells.len() > REMEMBERED {
+                *run = Run::new(run.keys);
+            }
+            let found = |at: &Located| {
+                let values: Vec<_> = run.keys.iter().map(|key| key.value(at)).collect();
+                run.cells.push(self.encoder.cell(&values));
+            };
+            run.classes.of(&samples, |_| {}, found)
+        };
+        let classes: Vec<_> = self.runs.iter_mut().map(classes_of).collect();
+        for (row, at) in samples.iter().enumerate() {
+            let runs = self.runs.iter().zip(&classes);
+            let cells = runs.map(|(run, classes)| &run.cells[classes[row] as usize]);
+            self.encoder.row(&mut self.batch, &Numbers::of(at.sample), cells);
+        }
+        self.count += samples.len();
+    }
+
+    /// Gives the rows so far, and goes on in `empty`.
+    fn take(&mut self, empty: T::Batch) -> T::Batch {
+        self.count = 0;
+        std::mem::replace(&mut self.batch, empty)
+    }
+}
+
 impl Profile {
     /// Encodes the samples that meet `conditions`, and hands each batch to `write` in file order.
     /// That must leave it empty, to be filled again.
@@ -91,63 +149,37 @@ impl Profile {
         let parts = &self.parts();
         let workers = rayon::current_num_threads().min(parts.len());
         thread::scope(|scope| {
-            // Workers take parts in turn, which keeps order. Their batches go round and round.
+            // Workers take parts in turn, which keeps order. `None` ends a part.
             let start = |first: usize| {
-                let ((fill, filled), (empty, emptied)) = (mpsc::channel(), mpsc::channel());
-                (0..BATCHES_PER_WORKER).for_each(|_| _ = empty.send(T::Batch::default()));
+                let (fill, filled) = mpsc::sync_channel(WAITING_BATCHES);
+                let (empty, emptied) = mpsc::channel();
                 scope.spawn(move || {
-                    let mut encode = self.part_encoder(runs, conditions, encoder);
-                    for (part, mut batch) in parts[first..].iter().step_by(workers).zip(emptied) {
-                        encode(part, &mut batch);
-                        _ = fill.send(batch);
-                    }
+                    let mut rows = Rows::new(runs, conditions, encoder);
+                    parts[first..].iter().step_by(workers).try_for_each(|part| {
+                        let send = |rows: &mut Rows<T>| {
+                            fill.send(Some(rows.take(emptied.try_recv().unwrap_or_default())))
+                        };
+                        self.for_each_batch(part, |samples| {
+                            rows.add(samples);
+                            if rows.count >= ROWS_PER_BATCH {
+                                _ = send(&mut rows);
+                            }
+                        });
+                        send(&mut rows).and_then(|()| fill.send(None))
+                    })
                 });
                 (filled, empty)
             };
             let channels: Vec<_> = (0..workers).map(start).collect();
-            for ((filled, empty), done) in channels.iter().cycle().zip(1..) {
-                let Ok(mut batch) = filled.recv() else { break };
+            for ((filled, empty), done) in channels.iter().cycle().zip(1..=parts.len()) {
+                for mut batch in filled.iter().map_while(|batch| batch) {
+                    write(&mut batch)?;
+                    _ = empty.send(batch);
+                }
                 self.progress.store(done * 100 / parts.len(), Ordering::Relaxed);
-                write(&mut batch)?;
-                _ = empty.send(batch);
             }
             Ok(())
         })
-    }
-
-    fn part_encoder<'a, T: Encoder>(
-        &'a self,
-        runs: &[&[Key]],
-        conditions: &[Condition],
-        encoder: &T,
-    ) -> impl FnMut(&Part<'a>, &mut T::Batch) {
-        let mut filter = Filter::new(conditions);
-        let mut known: Vec<_> = runs.iter().map(|keys| (Classes::new(keys), Vec::new())).collect();
-        let mut classes = Vec::new();
-        move |part, rows| {
-            self.for_each_batch(part, |batch| {
-                let batch = filter.passing(batch.iter().copied());
-                classes.clear();
-                for (keys, (numbering, cells)) in runs.iter().zip(&mut known) {
-                    if cells.len() > REMEMBERED {
-                        (*numbering, *cells) = (Classes::new(keys), Vec::new());
-                    }
-                    classes.push(numbering.of(
-                        &batch,
-                        |_| {},
-                        |at| {
-                            let values: Vec<_> = keys.iter().map(|key| key.value(at)).collect();
-                            cells.push(encoder.cell(&values));
-                        },
-                    ));
-                }
-                for (row, at) in batch.iter().enumerate() {
-                    let runs = known.iter().zip(&classes);
-                    let cells = runs.map(|((_, cells), classes)| &cells[classes[row] as usize]);
-                    encoder.row(rows, &Numbers::of(at.sample), cells);
-                }
-            });
-        }
     }
 
     /// The name of the machine that made the recording.
