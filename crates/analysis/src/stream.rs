@@ -68,6 +68,10 @@ pub trait Encoder: Sync {
     /// Called once for each distinct run of values, not for each sample.
     fn cell(&self, values: &[Value]) -> Self::Cell;
 
+    /// Starts to load what `cell` points to, which a row will soon need.
+    #[inline]
+    fn prefetch(_cell: &Self::Cell) {}
+
     /// Adds a row, with a cell for each of the stream's runs.
     fn row<'c>(
         &self,
@@ -116,7 +120,9 @@ impl<'e, T: Encoder> Rows<'e, T> {
                 let values: Vec<_> = run.keys.iter().map(|key| key.value(at)).collect();
                 run.cells.push(self.encoder.cell(&values));
             };
-            run.classes.of(&samples, |_| {}, found)
+            let classes = run.classes.of(&samples, |_| {}, found);
+            classes.iter().for_each(|&class| T::prefetch(&run.cells[class as usize]));
+            classes
         };
         let classes: Vec<_> = self.runs.iter_mut().map(classes_of).collect();
         for (row, at) in samples.iter().enumerate() {

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use clap::Parser;
 use generate::Shape;
 use linesight_perfdata::Compression;
-use measure::{Measured, command, median, own_memory};
+use measure::{command, median, own_memory};
 
 #[derive(Parser)]
 struct Args {
@@ -114,18 +114,19 @@ fn compare(args: &Args, folder: &Path, input: &str, (ours, theirs): Work) -> any
     Ok(())
 }
 
-/// The serial share follows from Amdahl's law.
+/// While two threads work, CPU time runs twice as fast as the clock. What it lacks was serial.
 fn threads(folder: &Path) -> anyhow::Result<()> {
     println!("\n| Work on 10 M samples | One thread | Two | Faster by | Serial share |");
     println!("|---|--:|--:|--:|--:|");
     for (ours, _) in [TABLE, REPORT, SHARING] {
-        let seconds = |threads| {
+        let measured = |threads| {
             let mut command = linesight(ours, folder);
             command.env("RAYON_NUM_THREADS", threads);
-            median(command).map(|measured| measured.seconds)
+            median(command)
         };
-        let (one, two) = (seconds("1")?, seconds("2")?);
-        let (gain, serial) = (one / two, (2.0 * two / one - 1.0) * 100.0);
+        let (one, two) = (measured("1")?, measured("2")?);
+        let serial = (2.0 * two.seconds / two.cpu_seconds - 1.0) * 100.0;
+        let (one, two, gain) = (one.seconds, two.seconds, one.seconds / two.seconds);
         println!(
             "| `{ours}` | {:.0} ms | {:.0} ms | {gain:.2}× | {serial:.0}% |",
             one * 1e3,
@@ -155,7 +156,7 @@ fn growth(args: &Args, folder: &Path) -> anyhow::Result<()> {
                 if let Some(pipe) = cat.as_mut().and_then(|cat| cat.stdout.take()) {
                     command.args(["-i", "-"]).stdin(pipe);
                 }
-                let Measured { seconds, megabytes } = own_memory(command)?;
+                let (seconds, megabytes) = own_memory(command)?;
                 cat.map(|mut cat| cat.wait()).transpose()?;
                 println!(
                     "| `{work}` | {} M | {form} | {seconds:.2} s | {megabytes:.0} MB |",

@@ -17,6 +17,8 @@ const MOST_RUNS: usize = 21;
 #[derive(Clone, Copy)]
 pub struct Measured {
     pub seconds: f64,
+    /// Over all threads, in the kernel too.
+    pub cpu_seconds: f64,
     /// Peak resident memory, the mapped recording included.
     pub megabytes: f64,
 }
@@ -37,14 +39,16 @@ pub fn median(mut command: Command) -> anyhow::Result<Measured> {
         let used = command.spawn()?.wait4()?;
         ensure!(used.status.success(), "{command:?} failed: {}", used.status);
         let megabytes = used.rusage.maxrss as f64 / 1e6;
-        runs.push(Measured { seconds: start.elapsed().as_secs_f64(), megabytes });
+        let cpu_seconds = (used.rusage.utime + used.rusage.stime).as_secs_f64();
+        runs.push(Measured { seconds: start.elapsed().as_secs_f64(), cpu_seconds, megabytes });
     }
     runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     Ok(runs[runs.len() / 2])
 }
 
-/// One run, whose memory is only what is not a mapped file. The kernel keeps no peak of that.
-pub fn own_memory(mut command: Command) -> anyhow::Result<Measured> {
+/// The seconds of one run, and its most megabytes that are not a mapped file. The kernel keeps no
+/// peak of those.
+pub fn own_memory(mut command: Command) -> anyhow::Result<(f64, f64)> {
     let (start, mut child, done) = (Instant::now(), command.spawn()?, AtomicBool::new(false));
     let status = format!("/proc/{}/status", child.id());
     let anonymous = || {
@@ -62,6 +66,6 @@ pub fn own_memory(mut command: Command) -> anyhow::Result<Measured> {
         let seconds = start.elapsed().as_secs_f64();
         done.store(true, Ordering::Relaxed);
         ensure!(exit?.success(), "{command:?} failed");
-        Ok(Measured { seconds, megabytes: watcher.join().unwrap_or(0) as f64 * 1024.0 / 1e6 })
+        Ok((seconds, watcher.join().unwrap_or(0) as f64 * 1024.0 / 1e6))
     })
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use linesight_analysis::{Encoder, Numbers, Value};
+use prefetch_index::prefetch_index;
 
 use super::Samples;
 use super::columns::{NUMBERS, numbers, origin};
@@ -37,6 +38,11 @@ impl Encoder for Lines {
 
     fn cell(&self, values: &[Value]) -> Vec<u8> {
         values.iter().flat_map(|value| cell(value).into_iter().chain([b','])).collect()
+    }
+
+    #[inline]
+    fn prefetch(cell: &Vec<u8>) {
+        prefetch_index(cell, 0);
     }
 
     #[inline]
