@@ -1,6 +1,7 @@
 //! The `linesight` command: flags become settings, and each command has a file in `commands`.
 //! Only this crate writes to standard error or chooses an exit code.
 
+mod allocator;
 mod commands;
 mod output;
 mod progress;
@@ -9,10 +10,6 @@ use std::process::ExitCode;
 use std::{env, io};
 
 use clap::Parser;
-
-/// Large tables are many small allocations, made and freed on different threads.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Finds the data that makes a program wait on memory, says why, and what to change.
 #[derive(Parser)]

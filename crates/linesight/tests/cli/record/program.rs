@@ -24,6 +24,31 @@ fn the_command_inherits_signals_limits_and_descriptors_unchanged() {
 }
 
 #[test]
+fn settings_for_the_commands_mimalloc_do_not_act_on_ours() {
+    let sandbox = Sandbox::new();
+    let show = "grep -h THP_enabled /proc/self/status; printenv | grep MIMALLOC | sort";
+    let run = |command: &mut Command| {
+        let settings = [("MIMALLOC_ALLOW_THP", "0"), ("MIMALLOC_VERBOSE", "1")];
+        command.args(["-c", show]).envs(settings).succeed()
+    };
+    let recorded = run(&mut sandbox.linesight("record -- sh"));
+    assert_eq!(recorded.stdout, run(&mut sandbox.command("sh")).stdout);
+    assert!(!recorded.stderr.contains("mimalloc"), "{}", recorded.stderr);
+}
+
+#[test]
+fn a_limit_on_addresses_is_not_used_up_by_the_allocator() {
+    let sandbox = Sandbox::new();
+    let recorder = sandbox.linesight("").get_program().to_owned();
+    // Each leaves less than the heap's channel needs beside a reservation of 1 GiB.
+    for mebibytes in [1100, 1150, 1200] {
+        let script = format!("ulimit -v {}; exec \"$0\" record true", mebibytes << 10);
+        let said = sandbox.command("sh").args(["-c", &script]).arg(&recorder).succeed().stderr;
+        assert!(!said.contains("no allocation site"), "{mebibytes} MiB: {said}");
+    }
+}
+
+#[test]
 fn the_exit_status_is_the_commands() {
     let (sandbox, _live) = (sandbox(), live());
     sandbox.linesight("record ./behave no-such-mode").exit_with(64);
