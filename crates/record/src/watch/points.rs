@@ -87,7 +87,7 @@ impl Armed {
     }
 }
 
-/// A hit carries the registers that a tick does, so that it can be decoded like one.
+/// A hit carries the registers that a tick does, so that it can be decoded like one, but no stack.
 fn attr(point: Point) -> Attr {
     let mut attr = Attr { clockid: clock::ID, ..Attr::default() };
     Settings::default().configure(&mut attr);
@@ -97,6 +97,7 @@ fn attr(point: Point) -> Attr {
     attr.__bindgen_anon_3.bp_addr = point.word;
     attr.__bindgen_anon_4.bp_len = WORD;
     attr.sample_type |= u64::from(sys::PERF_SAMPLE_ADDR);
+    attr.sample_type &= !u64::from(sys::PERF_SAMPLE_STACK_USER);
     attr.set_use_clockid(1);
     attr.set_disabled(1);
     attr
@@ -117,4 +118,26 @@ pub(super) fn trap_time(page_size: u64) -> Option<u64> {
     let mut gaps: Vec<u64> = times.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect();
     gaps.sort_unstable();
     gaps.get(gaps.len() / 2).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs hardware watchpoints"]
+    fn the_ring_holds_every_hit_of_a_thread() {
+        let words = [const { AtomicU64::new(0) }; SLOTS];
+        // SAFETY: neither call has preconditions.
+        let (tid, page_size) = unsafe { (libc::gettid(), libc::sysconf(libc::_SC_PAGESIZE)) };
+        let point = |word| Point { tid: tid as u32, word, reads: false };
+        let points = words.each_ref().map(|word| point(word.as_ptr().addr() as u64));
+        let armed = Armed::new(&points, page_size as u64);
+        for word in words.iter().cycle().take(SLOTS * HITS as usize) {
+            std::hint::black_box(word).store(1, Ordering::Relaxed);
+        }
+        let mut hits = 0;
+        armed.finish(|_, _| hits += 1);
+        assert_eq!(hits, SLOTS * HITS as usize);
+    }
 }
