@@ -90,9 +90,8 @@ impl Rounds {
             }
             // AUX data shows only in large pieces, unless its events are stopped.
             if self.has_aux && due {
-                let began = Instant::now();
-                self.schedule.restart(&self.events);
-                interval = FLUSH_INTERVAL.max(began.elapsed() * RESTART_PART);
+                let ((), cost) = clock::cost_of(|| self.schedule.restart(&self.events));
+                interval = FLUSH_INTERVAL.max(cost * RESTART_PART);
             }
             self.drain(clock::now() - PUBLISHING);
             self.pipeline.advance(complete);

@@ -43,8 +43,9 @@ impl Space {
             return Vec::new();
         }
         let began = clock::now();
-        let live = procfs::mappings(tid).ok().filter(|listing| !listing.is_empty());
-        self.fresh_until = began + (clock::now() - began) * REST;
+        let (live, cost) = clock::cost_of(|| procfs::mappings(tid));
+        self.fresh_until = began + cost.as_nanos() as u64 * REST;
+        let live = live.ok().filter(|listing| !listing.is_empty());
         live.or_else(|| at_exit.cloned()).map(|later| self.backdate(later)).unwrap_or_default()
     }
 
