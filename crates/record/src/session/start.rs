@@ -57,9 +57,11 @@ pub(super) fn start(
     let child = held.as_ref().map(Held::pid);
 
     // The first event after a pause waits for an RCU grace period, which hides the reading.
+    let read = || describe::features(sysfs, &host, request.physical_addresses);
     let (opened, features) = thread::scope(|scope| {
-        let features = scope.spawn(|| describe::features(sysfs, &host, request.physical_addresses));
-        (negotiate::open(plan, &host, request, child), features.join())
+        let reader = thread::Builder::new().spawn_scoped(scope, read);
+        let opened = negotiate::open(plan, &host, request, child);
+        (opened, reader.map_or_else(|_no_thread| Ok(read()), |reader| reader.join()))
     });
     let features = features.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     let Opened { plan, events, raced } = opened?;
