@@ -7,6 +7,8 @@ use crate::names::{Code, Identity, ODD, extended, identity};
 use crate::profile::Located;
 
 const UNKNOWN: Identity = Identity::MAX;
+/// A guest's. All ones is taken: it is the epoch of a kernel thread, which maps nothing.
+const NO_EPOCH: u64 = u64::MAX - 1;
 
 impl Key {
     /// The key whose [`hint`](Self::hint) decides this one's identity.
@@ -23,7 +25,7 @@ impl Key {
     /// Samples with equal hints have equal identities. For code, a hint spares the searches.
     #[inline(always)]
     pub(crate) fn hint(self, at: &Located) -> Identity {
-        let epoch = || at.moment().map_or(u64::MAX, |moment| at.profile.names.code_epoch(moment));
+        let epoch = || at.moment().map_or(NO_EPOCH, |moment| at.profile.names.code_epoch(moment));
         match self {
             Self::Instruction => identity(epoch(), at.sample.ip),
             Self::Stack => at.sample.callchain().fold(identity(epoch(), at.sample.ip), stirred),
@@ -61,6 +63,8 @@ impl Key {
             }),
             Self::Type | Self::Field => at.member_identity(),
             Self::Mapping => at.mapping().map(|module| module.id.0.into()),
+            // A huge page may take the place of small ones, and `--where` asks what it holds.
+            Self::Page => self.number(at).map(|start| identity(self.step(at), start)),
             Self::Event => Some(at.sample.event.into()),
             _ => self.number(at).map(Identity::from),
         };
@@ -122,7 +126,7 @@ impl Key {
         }
     }
 
-    /// The keys whose value is their identity.
+    /// The value of the keys that are numbers.
     #[inline]
     fn number(self, at: &Located) -> Option<u64> {
         let (sample, machine) = (at.sample, &at.profile.machine);

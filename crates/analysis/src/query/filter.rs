@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use arrayvec::ArrayVec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wildmatch::WildMatch;
 
 use super::{Key, UnknownKey, Value};
@@ -76,15 +76,6 @@ impl Condition {
     pub fn is_wanted(&self) -> bool {
         !self.negated
     }
-
-    fn holds(&self, at: &Located) -> bool {
-        let value = self.key.value(at);
-        self.negated
-            != match &self.wanted {
-                Wanted::Typed(text) => means(text, self.key, &value, self.key.step(at)),
-                Wanted::Exactly(wanted) => *wanted == value,
-            }
-    }
 }
 
 /// Whether a user who typed `text` meant `value`, which stands for `step` numbers.
@@ -142,16 +133,22 @@ fn names(text: &str, name: &str) -> bool {
 /// Applies conditions to samples, naming each distinct identity only once.
 ///
 /// A sample passes if, for every key, it has one of the wanted values and none of the unwanted.
-#[derive(Clone)]
 pub struct Filter {
     keys: Vec<KeyFilter>,
 }
 
-#[derive(Clone)]
 struct KeyFilter {
     key: Key,
-    conditions: Vec<Condition>,
+    wanted: Choice,
+    unwanted: Choice,
     verdicts: FxHashMap<Identity, bool>,
+}
+
+/// Some values of one key. There may be one for each row of a table.
+#[derive(Default)]
+struct Choice {
+    typed: Vec<String>,
+    exact: FxHashSet<Value>,
 }
 
 /// Keys such as `address` have a value for nearly every sample, so old verdicts are forgotten.
@@ -159,14 +156,9 @@ const REMEMBERED: usize = 1 << 20;
 
 impl Filter {
     pub fn new(conditions: &[Condition]) -> Self {
-        let mut conditions = conditions.to_vec();
-        conditions.sort_by_key(Condition::key);
-        let keys = conditions.chunk_by(|a, b| a.key == b.key).map(|conditions| KeyFilter {
-            key: conditions[0].key,
-            conditions: conditions.to_vec(),
-            verdicts: FxHashMap::default(),
-        });
-        Self { keys: keys.collect() }
+        let mut conditions = Vec::from_iter(conditions);
+        conditions.sort_by_key(|condition| condition.key);
+        Self { keys: conditions.chunk_by(|a, b| a.key == b.key).map(KeyFilter::new).collect() }
     }
 
     #[inline]
@@ -185,15 +177,30 @@ impl Filter {
 }
 
 impl KeyFilter {
-    fn passes(&mut self, at: &Located) -> bool {
-        if self.verdicts.len() == REMEMBERED {
-            self.verdicts.clear();
+    fn new(conditions: &[&Condition]) -> Self {
+        let (mut wanted, mut unwanted) = (Choice::default(), Choice::default());
+        for condition in conditions {
+            let choice = if condition.negated { &mut unwanted } else { &mut wanted };
+            match condition.wanted.clone() {
+                Wanted::Typed(text) => choice.typed.push(text),
+                Wanted::Exactly(value) => _ = choice.exact.insert(value),
+            }
         }
-        *self.verdicts.entry(self.key.identity(at)).or_insert_with(|| {
-            let mut wanted = self.conditions.iter().filter(|c| !c.negated).peekable();
-            let mut unwanted = self.conditions.iter().filter(|c| c.negated);
-            (wanted.peek().is_none() || wanted.any(|c| c.holds(at)))
-                && unwanted.all(|c| c.holds(at))
+        Self { key: conditions[0].key, wanted, unwanted, verdicts: FxHashMap::default() }
+    }
+
+    fn passes(&mut self, at: &Located) -> bool {
+        let Self { key, wanted, unwanted, verdicts } = self;
+        if verdicts.len() == REMEMBERED {
+            verdicts.clear();
+        }
+        *verdicts.entry(key.identity(at)).or_insert_with(|| {
+            let (value, step) = (key.value(at), key.step(at));
+            let is_in = |Choice { typed, exact }: &Choice| {
+                exact.contains(&value) || typed.iter().any(|text| means(text, *key, &value, step))
+            };
+            let wants_any = wanted.typed.is_empty() && wanted.exact.is_empty();
+            (wants_any || is_in(wanted)) && !is_in(unwanted)
         })
     }
 }

@@ -57,11 +57,6 @@ struct Pass<'a, F> {
 impl Report {
     /// Answers `query` over `profiles`, whose rows add up by name.
     pub fn new(profiles: &[Profile], query: &Query) -> Result<Self, Error> {
-        let mut keys =
-            query.sort.iter().copied().chain(query.conditions.iter().map(Condition::key));
-        if keys.any(|key| key == Key::Time) {
-            Clock::agree(profiles);
-        }
         let mut report = if query.sort.is_empty() {
             let passes = passes(profiles, query, summary::start);
             let objects = summary::by_data(&passes, &[Key::Object]);
@@ -139,6 +134,10 @@ fn passes<'a, F: Fold<'a>>(
     query: &Query,
     start: impl Fn(&'a Profile) -> F + Sync,
 ) -> Vec<Pass<'a, F>> {
+    let mut keys = query.sort.iter().copied().chain(query.conditions.iter().map(Condition::key));
+    if keys.any(|key| key == Key::Time) {
+        Clock::agree(profiles);
+    }
     let pass = |profile: &'a Profile| {
         let candidates = query.sort.is_empty().then(|| Candidates::new(profile));
         let selected = || Selected::new(&query.conditions, start(profile));

@@ -47,7 +47,8 @@ impl Built {
     pub fn new(path: &Path, attr: Attr, features: Features) -> Self {
         let fields =
             "IDENTIFIER IP TID TIME ADDR CPU PERIOD CALLCHAIN WEIGHT DATA_SRC PHYS_ADDR".split(' ');
-        let sample_type = fields.map(|name| SampleType::from_name(name).unwrap()).collect();
+        let usual = fields.map(|name| SampleType::from_name(name).unwrap());
+        let sample_type = usual.chain([attr.sample_type]).collect();
         let attr =
             Attr { sample_type, sample_period: 1000, flags: AttrFlags::SAMPLE_ID_ALL, ..attr };
         let event = Event { attr, ids: vec![1], ..Event::default() };

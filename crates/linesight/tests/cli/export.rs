@@ -43,18 +43,6 @@ fn csv_has_a_line_for_each_sample_and_no_formula() {
 }
 
 #[test]
-fn samples_stay_in_file_order_across_threads() {
-    let sandbox = Sandbox::new();
-    let mut built = Built::pebs(&sandbox.path("perf.data"));
-    (0..120_000).for_each(|_| _ = built.sample(access(1, 8, L1_LOAD, 5)));
-    built.finish();
-    let csv = sandbox.linesight("export").env("RAYON_NUM_THREADS", "3").succeed().stdout;
-    let times =
-        csv.lines().skip(1).map(|line| line.split(',').next().unwrap().parse::<u64>().unwrap());
-    assert!(times.eq(1001..=121_000));
-}
-
-#[test]
 fn folded_stacks_carry_the_weighted_cost() {
     let folded = two_recordings().linesight("export --format folded").succeed().stdout;
     assert_eq!(folded, "[unknown] 250000\n");

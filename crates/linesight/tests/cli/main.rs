@@ -20,5 +20,6 @@ mod sharing;
 mod signal;
 mod spe;
 mod stat;
+mod threads;
 mod timer;
 mod tui;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use linesight_perfdata::{Mmap, Record, SampleFields};
+use linesight_perfdata::{Attr, CpuMode, Mmap, Record, SampleFields, SampleType};
 use serde_json::{Value, json};
 
 use crate::built::*;
@@ -182,26 +182,6 @@ fn standard_input_and_several_files_add_up_by_name() {
 }
 
 #[test]
-fn output_is_the_same_at_any_thread_count() {
-    let sandbox = Sandbox::new();
-    let mut built = Built::pebs(&sandbox.path("perf.data"));
-    built.map(1, 0, 1 << 20, "//anon");
-    for index in 0..150_000u64 {
-        let random = index.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
-        let source = [L1_LOAD, RAM_LOAD, L1_STORE][random as usize % 3];
-        built.sample(access(1, random % (1 << 20), source, random % 700));
-    }
-    built.finish();
-    for flags in ["", "--sort page,level,time --format csv"] {
-        let report = |threads| {
-            let mut command = sandbox.linesight(&format!("report {flags}"));
-            command.env("RAYON_NUM_THREADS", threads).succeed().stdout
-        };
-        assert_eq!(report("1"), report("5"));
-    }
-}
-
-#[test]
 fn no_key_hides_another() {
     let sandbox = Sandbox::new();
     let mut built = Built::pebs(&sandbox.path("perf.data"));
@@ -218,6 +198,42 @@ fn no_key_hides_another() {
             json!([[2], [1]]),
             "{keys}"
         );
+    }
+}
+
+#[test]
+fn a_guests_code_is_not_the_hosts_at_the_same_address() {
+    let sandbox = Sandbox::new();
+    for modes in [[CpuMode::Kernel, CpuMode::GuestKernel], [CpuMode::GuestKernel, CpuMode::Kernel]]
+    {
+        let mut built = Built::pebs(&sandbox.path("perf.data"));
+        for mode in modes.into_iter().flat_map(|mode| [mode; 200]) {
+            built.sample(SampleFields {
+                mode,
+                ip: 0xffff_ffff_8100_0000,
+                ..access(0, 8, L1_LOAD, 5)
+            });
+        }
+        built.finish();
+        let expected = json!([["[kernel.kallsyms]", 200], [null, 200]]);
+        assert_eq!(rows(&sandbox, "--sort dso", "dso samples"), expected);
+        assert_eq!(rows(&sandbox, "--sort stack", "samples"), json!([[200], [200]]));
+    }
+}
+
+#[test]
+fn a_huge_page_is_not_the_small_one_that_started_there() {
+    let sandbox = Sandbox::new();
+    for sizes in [[4096, 2 << 20], [2 << 20, 4096]] {
+        let attr = Attr { sample_type: SampleType::DATA_PAGE_SIZE, ..Attr::default() };
+        let mut built = Built::new(&sandbox.path("perf.data"), attr, Default::default());
+        for data_page_size in sizes {
+            built.sample(SampleFields { data_page_size, ..access(1, 0x20_0008, L1_LOAD, 5) });
+        }
+        built.finish();
+        let selected = rows(&sandbox, "--where page=0x201000 --sort page_size", "page_size");
+        assert_eq!(selected, json!([[2 << 20]]));
+        assert_eq!(rows(&sandbox, "--sort page", "page samples"), json!([["0x200000", 2]]));
     }
 }
 

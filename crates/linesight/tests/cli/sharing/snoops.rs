@@ -43,6 +43,19 @@ fn the_bytes_decide_the_verdict() {
 }
 
 #[test]
+fn recordings_of_different_lengths_share_one_time_step() {
+    let sandbox = recorded(|built| play(built, 20, &COUNTERS));
+    let mut long = Built::pebs(&sandbox.path("long.data"));
+    for time in [1, 5_000_000_001] {
+        long.sample(SampleFields { time, ..by(1, LINE, HIT) });
+    }
+    long.finish();
+    let mut both =
+        sandbox.linesight("sharing -i perf.data long.data --where time=0.05 --format json");
+    assert_eq!(columns(&both.json()["lines"], "samples"), json!([[80]]));
+}
+
+#[test]
 fn without_widths_a_load_may_cover_the_next_four_bytes() {
     assert_eq!(judged(&[(1, 0, HITM), (2, 4, STORE)])[0][0], "undecided");
     assert_eq!(judged(&[(1, 4, HITM), (2, 0, STORE), (2, 12, STORE)])[0][0], "false_sharing");
