@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use linesight_hardware::{Access, Blocked, Distance, Level, Place, Snoop, Tlb, TlbLevel};
 use serde_json::{Value, json};
 
+use crate::json::cell;
 use crate::{Column, Format, Grid};
 
 /// An access and the word that stands for it.
@@ -72,14 +73,6 @@ impl Decoded {
             ("data_src", json!(crate::json::hex(self.data_src)), None),
         ]
         .map(|(name, value, meaning)| Field { name, value, meaning })
-    }
-}
-
-fn cell(value: &Value) -> Option<String> {
-    match value {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
     }
 }
 

@@ -6,6 +6,7 @@ use linesight_analysis::Measure;
 use linesight_analysis::diff::{Change, Diff, DiffRow, FindingChange, Status, Trend, Verdict};
 use serde_json::{Value, json};
 
+use crate::json::cell;
 use crate::number::{UNKNOWN, count, counted, duration, percent};
 use crate::report::findings;
 use crate::report::heading::heading;
@@ -151,11 +152,7 @@ fn csv(diff: &Diff, rows: &[&DiffRow]) -> Grid {
     let numbers = members(&diff.total).map(|(name, _)| Column::number(name));
     let mut grid = Grid::new(["object", "field"].map(Column::text).into_iter().chain(numbers));
     for DiffRow { object, field, change } in rows {
-        let cells = members(change).map(|(_, value)| match value {
-            Value::Null => String::new(),
-            Value::String(text) => text,
-            other => other.to_string(),
-        });
+        let cells = members(change).map(|(_, value)| cell(&value).unwrap_or_default());
         grid.push([object.clone(), field.clone().unwrap_or_default()].into_iter().chain(cells));
     }
     grid

@@ -15,6 +15,9 @@ const GAP: usize = 2;
 /// A name cut shorter than this no longer says anything.
 const NARROWEST: usize = 8;
 
+/// What a column says of an item, if anything.
+pub(crate) type Cell<T> = fn(&T) -> Option<String>;
+
 /// A column's title and kind.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Column {
@@ -45,6 +48,14 @@ impl Grid {
     /// A table with no rows yet.
     pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
         Self { columns: columns.into_iter().collect(), rows: Vec::new() }
+    }
+
+    /// A row for each of `items`, without the columns that none of them fills.
+    pub(crate) fn filled<T>(items: &[T], columns: &[(Column, Cell<T>)]) -> Self {
+        let is_filled = |(_, cell): &&(_, Cell<T>)| items.iter().any(|it| cell(it).is_some());
+        let (columns, cells): (_, Vec<_>) = columns.iter().filter(is_filled).cloned().unzip();
+        let row = |item| cells.iter().map(|cell| cell(item).unwrap_or_default()).collect();
+        Self { columns, rows: items.iter().map(row).collect() }
     }
 
     /// Adds a row, with one cell for each column.

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::text::is_command;
 
@@ -24,6 +25,22 @@ pub fn write(out: &mut impl Write, warnings: &[String], members: impl Serialize)
         &Envelope { schema: SCHEMA, warnings, members },
     )?;
     writeln!(out)
+}
+
+/// One string, quoted and escaped in the same way.
+pub(crate) fn string(text: &str) -> io::Result<String> {
+    let mut out = Escaping(Vec::new());
+    serde_json::to_writer(&mut out, text)?;
+    String::from_utf8(out.0).map_err(io::Error::other)
+}
+
+/// A member as a table's cell, unless it is null.
+pub(crate) fn cell(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
 }
 
 /// Escapes what a terminal would obey and JSON lets stand. The serializer writes whole characters.
@@ -51,4 +68,12 @@ impl<W: Write> Write for Escaping<W> {
 /// An address or configuration word. JSON numbers lose precision above 2^53.
 pub fn hex(value: u64) -> String {
     format!("{value:#x}")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_string_holds_nothing_that_a_terminal_obeys() {
+        assert_eq!(super::string("\x1b\u{9b}\u{202e}é").unwrap(), r#""\u001b\u009b\u202eé""#);
+    }
 }

@@ -48,6 +48,16 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// An [`inert`] field of a line, in quotes if it holds one or the `separator`.
+pub(crate) fn field(text: &str, separator: &str) -> String {
+    let text = inert(text);
+    if text.contains('"') || !separator.is_empty() && text.contains(separator) {
+        format!("\"{}\"", text.replace('"', "\"\""))
+    } else {
+        text.into()
+    }
+}
+
 /// Cuts the middle out of `text` until it fits. Paths and qualified names differ at their ends.
 pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
     if self::width(text) <= width {

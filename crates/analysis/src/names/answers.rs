@@ -3,17 +3,16 @@
 //! The answers are kept so that the work is done once, and so that they can be saved with the
 //! recording and stand in for the binary.
 
-use std::hash::Hash;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
-use linesight_binary::types::{Allocation, Type, TypedAccess, Walk};
+use linesight_binary::types::{Allocation, Memo, Type, TypedAccess, Walk};
 use linesight_binary::{ElfAddress, Frame, Symbol, SymbolTable};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 /// The questions that take DWARF or a disassembler to answer.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Answers {
     pub frames: Memo<u64, Arc<[Frame]>>,
     pub raw_memory_frames: Memo<u64, Vec<bool>>,
@@ -24,55 +23,6 @@ pub struct Answers {
     pub allocations: Memo<Vec<ElfAddress>, Option<Allocation>>,
     pub variable_types: Memo<u64, Option<Arc<Type>>>,
     pub thread_local_types: Memo<u64, Option<Arc<Type>>>,
-}
-
-/// The answers to one kind of question.
-#[derive(Serialize, Deserialize)]
-#[serde(from = "Vec<(K, V)>", into = "Vec<(K, V)>")]
-pub struct Memo<K: Clone + Ord + Hash, V: Clone>(Mutex<FxHashMap<K, V>>);
-
-impl<K: Clone + Ord + Hash, V: Clone> Memo<K, V> {
-    pub fn get(&self, question: &K) -> Option<V> {
-        self.lock().get(question).cloned()
-    }
-
-    /// Threads that ask at once may each work the answer out, but none waits for another.
-    pub fn get_or(&self, question: K, work: impl FnOnce(&K) -> V) -> V {
-        self.get(&question).unwrap_or_else(|| {
-            let answer = work(&question);
-            self.lock().entry(question).or_insert(answer).clone()
-        })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, FxHashMap<K, V>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl<K: Clone + Ord + Hash, V: Clone> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Clone + Ord + Hash, V: Clone> Clone for Memo<K, V> {
-    fn clone(&self) -> Self {
-        Self(Mutex::new(self.lock().clone()))
-    }
-}
-
-impl<K: Clone + Ord + Hash, V: Clone> From<Vec<(K, V)>> for Memo<K, V> {
-    fn from(pairs: Vec<(K, V)>) -> Self {
-        Self(Mutex::new(pairs.into_iter().collect()))
-    }
-}
-
-impl<K: Clone + Ord + Hash, V: Clone> From<Memo<K, V>> for Vec<(K, V)> {
-    fn from(memo: Memo<K, V>) -> Self {
-        let mut pairs: Self = memo.lock().drain().collect();
-        pairs.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        pairs
-    }
 }
 
 /// Thousands of instructions share a few large types, so each type is written once.
@@ -95,7 +45,7 @@ mod by_type {
             });
             (index, offset, exact, width, variable, evidence)
         };
-        let pairs = Vec::from(memo.clone()).into_iter();
+        let pairs = memo.pairs().into_iter();
         let accesses = pairs.map(|(address, access)| (address, access.map(&mut shorten))).collect();
         Written::serialize(&(types, accesses), serializer)
     }
@@ -113,12 +63,12 @@ mod by_type {
             })
         };
         let pairs = accesses.into_iter().map(|(at, access)| (at, access.and_then(restore)));
-        Ok(Vec::from_iter(pairs).into())
+        Ok(pairs.collect())
     }
 }
 
-/// Which symbols of one table have been found, with their names and types. No lock guards them, since
-/// every sample comes here.
+/// Which symbols of one table have been found, with their names and types. No lock guards them,
+/// since every sample comes here.
 #[derive(Default)]
 pub struct Found {
     marks: OnceLock<Box<[AtomicBool]>>,

@@ -10,12 +10,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use linesight_binary::types::{Allocation, Type, TypedAccess, Walk};
+use linesight_binary::types::{Allocation, Memo, Type, TypedAccess, Walk};
 use linesight_binary::{
     Binary, ElfAddress, FileOffset, Finder, Frame, Segment, Symbol, SymbolTable, Unavailable,
 };
 
-use super::answers::{Answers, Found, Memo};
+use super::answers::{Answers, Found};
 use super::kernel::Kernel;
 use super::owner;
 use super::saved::{FileKey, Saved, Symbols};
@@ -42,7 +42,7 @@ pub struct Module {
     saved: Option<Arc<Saved>>,
     is_superseded: OnceLock<bool>,
     found: [Found; 3],
-    answers: OnceLock<Box<Answers>>,
+    answers: OnceLock<Arc<Answers>>,
 }
 
 /// Which of a module's symbols are meant.
@@ -200,7 +200,7 @@ impl Module {
             Symbols(found.iter().map(|symbol| (symbol.start, symbol.size, symbol.name)).collect())
         });
         let binary = self.binary.get().and_then(|binary| binary.as_deref().ok());
-        let answers = self.answers.get().map(|answers| Answers::clone(answers));
+        let answers = self.answers.get().cloned();
         (binary.is_some() || symbols.iter().any(|symbols| !symbols.0.is_empty())).then(|| Saved {
             file: FileKey::of(&self.file),
             lacks_debug_info: answers.is_some() && binary.is_some_and(|it| !it.has_debug_info()),
@@ -210,7 +210,7 @@ impl Module {
         })
     }
 
-    fn ask<K: Clone + Ord + Hash, V: Clone + Default>(
+    fn ask<K: Clone + Eq + Hash, V: Clone + Default>(
         &self,
         memo: fn(&Answers) -> &Memo<K, V>,
         question: K,
@@ -218,8 +218,8 @@ impl Module {
     ) -> V {
         let saved = self.saved().and_then(|saved| memo(&saved.answers).get(&question));
         let asked = || {
-            let (binary, memo) = (self.binary()?, memo(self.answers.get_or_init(Box::default)));
-            Some(memo.get_or(question, |question| work(binary, question)))
+            let (binary, memo) = (self.binary()?, memo(self.answers.get_or_init(Arc::default)));
+            Some(memo.get_or_insert_with(question.clone(), || work(binary, &question)))
         };
         saved.or_else(asked).unwrap_or_default()
     }

@@ -3,6 +3,7 @@
 //! The payload is JSON in a zstd frame. `docs/format.md` describes it.
 
 use std::io::{self, BufWriter, Read};
+use std::sync::Arc;
 
 use linesight_binary::{Segment, SymbolTable};
 use linesight_perfdata::Recording;
@@ -27,7 +28,7 @@ pub struct Saved {
     pub segments: Vec<Segment>,
     /// Functions, variables and thread-locals.
     pub symbols: [Symbols; 3],
-    pub answers: Answers,
+    pub answers: Arc<Answers>,
 }
 
 /// Tells the files of one recording apart.

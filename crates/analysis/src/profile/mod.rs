@@ -17,6 +17,7 @@ use std::time::SystemTime;
 
 pub use clock::{Clock, Span};
 pub use fold::{BATCH, Fold, Selected};
+use itertools::Itertools;
 use linesight_binary::{Finder, Search};
 use linesight_perfdata::Recording;
 use linesight_perfdata::additions::machine::Machine as Noted;
@@ -98,16 +99,11 @@ impl Profile {
 
     /// What is wrong with the files, and which of the names asked for so far are missing.
     pub fn warnings(profiles: &[Self]) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for profile in profiles {
+        let warnings = profiles.iter().flat_map(|profile| {
             let damage = profile.recording.warnings().iter().map(ToString::to_string);
             let damage = damage.chain(profile.trace.iter().flat_map(spe::Trace::warnings));
-            for warning in damage.chain(profile.names.warnings()) {
-                if !warnings.contains(&warning) {
-                    warnings.push(warning);
-                }
-            }
-        }
-        warnings
+            damage.chain(profile.names.warnings())
+        });
+        warnings.unique().collect()
     }
 }

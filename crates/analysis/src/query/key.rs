@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 /// Declares each key once: its documentation is also its line of help.
 macro_rules! keys {
     ($($key:ident $name:literal $(| $alias:literal)* => $help:literal,)*) => {
@@ -80,11 +82,8 @@ impl Key {
 
     /// The keys in `list`, which commas or spaces separate. There must be at least one.
     pub fn list(list: &str) -> Result<Vec<Self>, UnknownKey> {
-        let words = list.trim_matches([',', ' ']).split([',', ' ']).enumerate();
-        words
-            .filter(|(at, word)| *at == 0 || !word.is_empty())
-            .map(|(_, word)| word.parse())
-            .collect()
+        let words = list.trim_matches([',', ' ']).split([',', ' ']);
+        words.filter(|word| !word.is_empty()).pad_using(1, |_| "").map(str::parse).collect()
     }
 
     /// Whether a table that starts with this key reads best in the key's own order.
@@ -103,7 +102,7 @@ impl fmt::Display for Key {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "there is no key `{typed}`; the nearest is `{nearest}`. The keys are {}",
-    Key::ALL.iter().map(|key| key.name()).collect::<Vec<_>>().join(", ")
+    Key::ALL.iter().map(|key| key.name()).join(", ")
 )]
 pub struct UnknownKey {
     typed: String,

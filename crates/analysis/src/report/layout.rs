@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use linesight_binary::types::{Leaf, Type};
 use rustc_hash::FxHashMap;
 
@@ -72,12 +73,11 @@ impl Layout {
             line_offsets.extend(at.sample.address().map(|at| at.wrapping_sub(offset) % line_size));
         }
         let ty = only.filter(|ty| ty.is_record())?;
-        line_offsets.dedup();
         let mut layout = Self {
             name: ty.name.clone(),
             size: ty.size,
             line_size,
-            line_offset: line_offsets.pop().filter(|_| line_offsets.is_empty()),
+            line_offset: line_offsets.into_iter().all_equal_value().ok(),
             rows: ty.leaves().into_iter().map(LayoutRow::unsampled).collect(),
         };
         layout.charge(&costs, profile);

@@ -19,6 +19,7 @@ use std::sync::Arc;
 pub use allocation::Allocation;
 use catalog::Storage;
 pub use layout::{Field, Leaf, Repeat, Type};
+pub use memo::Memo;
 pub(crate) use program::Cache;
 use program::Program;
 use serde::{Deserialize, Serialize};

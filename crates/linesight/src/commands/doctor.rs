@@ -71,7 +71,13 @@ fn members(Diagnosis { host, cpu, source, checks }: &Diagnosis) -> Value {
     let check = |check: &Check| {
         let [detail, cause, remedy] = texts(check);
         let (name, available) = (check.name, check.result.is_ok());
-        json!({"name": name, "available": available, "detail": detail, "cause": cause, "remedy": remedy})
+        json!({
+            "name": name,
+            "available": available,
+            "detail": detail,
+            "cause": cause,
+            "remedy": remedy,
+        })
     };
     json!({
         "source": source.map(|source| source.name()),

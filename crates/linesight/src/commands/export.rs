@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use itertools::Itertools;
 use linesight_analysis::{Key, Profile, Query, Report};
 use linesight_present::export::{self, Samples};
 
@@ -81,9 +82,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     // Standard output may reach the terminal through a pager, and progress would garble it.
     if is_stdout { save() } else { progress::during("Exporting", &profiles, save) }?;
-    let mut later = Profile::warnings(&profiles);
-    later.retain(|warning| !report.warnings.contains(warning));
-    output::warn(&[report.warnings, later].concat());
+    let warnings = report.warnings.into_iter().chain(Profile::warnings(&profiles));
+    output::warn(&warnings.unique().collect_vec());
     Ok(ExitCode::SUCCESS)
 }
 

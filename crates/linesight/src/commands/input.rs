@@ -48,19 +48,21 @@ impl Symbols {
             kallsyms: self.kallsyms.clone(),
             ..Search::from_environment()
         };
-        if path != "-" {
-            return progress::during("Opening", &[], || Profile::open(path, search)).with_context(|| match path.exists() {
- true => format!("cannot read {}", path.display()),
- false => format!("cannot read {} (`linesight record -- COMMAND` makes a recording, and -i chooses one)", path.display()),
-});
+        if path == "-" {
+            return read_standard_input(search);
         }
-        ensure!(
-            !io::stdin().is_terminal(),
-            "-i - reads a pipe, as in `perf record -o - ... | linesight report -i -`"
-        );
-        progress::during("Reading standard input", &[], || {
-            Profile::read(io::stdin().lock(), search)
+        progress::during("Opening", &[], || Profile::open(path, search)).with_context(|| {
+            let remedy = " (`linesight record -- COMMAND` makes a recording, and -i chooses one)";
+            format!("cannot read {}{}", path.display(), if path.exists() { "" } else { remedy })
         })
-        .context("cannot read standard input")
     }
+}
+
+fn read_standard_input(search: Search) -> anyhow::Result<Profile> {
+    ensure!(
+        !io::stdin().is_terminal(),
+        "-i - reads a pipe, as in `perf record -o - ... | linesight report -i -`"
+    );
+    let read = || Profile::read(io::stdin().lock(), search);
+    progress::during("Reading standard input", &[], read).context("cannot read standard input")
 }

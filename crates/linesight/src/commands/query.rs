@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use itertools::Itertools;
 use linesight_analysis::{Condition, Key, UnknownKey};
 
 /// One flag's list of keys, separated by commas or spaces.
@@ -19,13 +20,7 @@ impl FromStr for Keys {
 impl Keys {
     /// The keys of a repeated flag in the order given, each once.
     pub fn distinct(lists: &[Self]) -> Vec<Key> {
-        let mut keys = Vec::new();
-        for key in lists.iter().flat_map(|list| &list.0) {
-            if !keys.contains(key) {
-                keys.push(*key);
-            }
-        }
-        keys
+        lists.iter().flat_map(|list| &list.0).copied().unique().collect()
     }
 }
 

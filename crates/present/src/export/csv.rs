@@ -8,7 +8,7 @@ use prefetch_index::prefetch_index;
 use super::Samples;
 use super::columns::{NUMBERS, numbers, origin};
 use crate::report::plain;
-use crate::text::inert;
+use crate::text::field;
 
 pub fn write(out: &mut impl Write, samples: &Samples) -> io::Result<()> {
     let titles: Vec<_> =
@@ -66,13 +66,7 @@ impl Encoder for Lines {
 }
 
 fn cell(value: &Value) -> Vec<u8> {
-    let text = plain(value).unwrap_or_default();
-    let text = inert(&text);
-    if text.contains([',', '"']) {
-        format!("\"{}\"", text.replace('"', "\"\"")).into()
-    } else {
-        text.as_bytes().into()
-    }
+    field(&plain(value).unwrap_or_default(), ",").into()
 }
 
 const HEX_PAIRS: [[u8; 2]; 256] = {

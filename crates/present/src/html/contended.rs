@@ -8,8 +8,8 @@ use linesight_hardware::Op;
 use serde_json::{Value as Json, json};
 
 use super::{name, thread_name};
-use crate::report::findings::{facts, share};
-use crate::sharing::{chief_rows, headline, whereabouts};
+use crate::report::findings::facts;
+use crate::sharing::{chief_rows, cost, headline, whereabouts};
 
 /// The accesses drawn on a line, and the rows of the table under it.
 const ACCESSES: usize = 128;
@@ -23,7 +23,7 @@ pub fn line(line: &Line, measure: Measure) -> Json {
     let (sites, omitted_sites) = chief_rows(line, ROWS);
     json!({
         "headline": headline(line),
-        "cost": format!("{} · {}", share(line.share, measure), line.confidence.name()),
+        "cost": cost(line, measure),
         "confidence": line.confidence.name(),
         "evidence": facts(&line.evidence),
         "advice": line.advice,

@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use linesight_analysis::{Amount, Fact, Finding, Kind, Measure, Report, Site};
+use linesight_analysis::{Amount, Confidence, Fact, Finding, Kind, Measure, Report, Site};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
+use crate::grid::Cell;
 use crate::number::{bytes, count, counted, duration, percent};
 use crate::text::{WIDTH, clean, shorten, wrap};
 use crate::{Column, Grid};
@@ -34,16 +35,16 @@ pub fn headline(finding: &Finding) -> String {
 
 /// What it costs, and how sure it is: `38.0% of latency · confirmed`.
 pub fn cost(finding: &Finding, measure: Measure) -> String {
-    format!("{} · {}", share(finding.share, measure), finding.confidence.name())
+    weighed(finding.share, measure, finding.confidence)
 }
 
-pub(crate) fn share(share: f64, measure: Measure) -> String {
+pub(crate) fn weighed(share: f64, measure: Measure, confidence: Confidence) -> String {
     let whole = match measure {
         Measure::Latency => "latency",
         Measure::Time => "access time",
         Measure::Events => "accesses",
     };
-    format!("{} of {whole}", percent(share))
+    format!("{} of {whole} · {}", percent(share), confidence.name())
 }
 
 /// The measurements: `82.0% from RAM · 256 MiB in all`.
@@ -68,8 +69,7 @@ pub fn facts(facts: &[Fact]) -> String {
 
 /// One row for each of `sites`, without the columns that none of them fills.
 pub fn sites(sites: &[Site]) -> Grid {
-    type Cell = fn(&Site) -> Option<String>;
-    let mut columns: Vec<(Column, Cell)> = vec![
+    let columns: [(Column, Cell<Site>); _] = [
         (Column::number("offset"), |site| site.offset.map(|offset| format!("+{offset}"))),
         (Column::text("field"), |site| site.field.clone()),
         (Column::text("access"), |site| Some(if site.writes { "written" } else { "read" }.into())),
@@ -83,12 +83,7 @@ pub fn sites(sites: &[Site]) -> Grid {
             median(site).map(|cycles| format!("p50 {}", counted(cycles.into(), "cycle")))
         }),
     ];
-    columns.retain(|(_, cell)| sites.iter().any(|site| cell(site).is_some()));
-    let mut grid = Grid::new(columns.iter().map(|(column, _)| column.clone()));
-    for site in sites {
-        grid.push(columns.iter().map(|(_, cell)| cell(site).unwrap_or_default()));
-    }
-    grid
+    Grid::filled(sites, &columns)
 }
 
 fn median(site: &Site) -> Option<u32> {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use linesight_analysis::sharing::{Access, Basis, Line, Sharing};
 use serde_json::{Value, json};
 
-use crate::json::hex;
+use crate::json::{cell, hex};
 use crate::report::findings::facts_json;
 use crate::report::json::{recording, share_of};
 use crate::{Column, Grid};
@@ -79,11 +79,7 @@ fn access(access: &Access) -> Value {
 
 /// One row for each access of each contended line.
 pub fn csv(sharing: &Sharing) -> Grid {
-    let cell = |value: &Value| match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        number => number.to_string(),
-    };
+    let cell = |value: &Value| cell(value).unwrap_or_default();
     let mut grid = Grid::new(LINE_COLUMNS.into_iter().chain(ACCESS_COLUMNS).map(Column::text));
     for line in sharing.lines.iter().map(line) {
         for access in line["accesses"].as_array().into_iter().flatten() {

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 use linesight_analysis::sharing::Sharing;
 pub use screen::headline;
-pub(crate) use screen::{chief_rows, whereabouts};
+pub(crate) use screen::{chief_rows, cost, whereabouts};
 
 use crate::Format;
 

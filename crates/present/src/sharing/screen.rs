@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use linesight_analysis::Measure;
 use linesight_analysis::sharing::{Basis, Line, RESOLUTION, Row, Sharing, Verdict};
 
+use crate::grid::Cell;
 use crate::number::{count, counted, duration};
-use crate::report::findings::{ONE_CPU, facts, share, write_margins};
+use crate::report::findings::{ONE_CPU, facts, weighed, write_margins};
 use crate::report::heading::heading;
 use crate::text::{WIDTH, wrap};
 use crate::{Column, Grid};
@@ -22,9 +24,8 @@ pub fn write(out: &mut impl Write, sharing: &Sharing) -> io::Result<()> {
     }
     let mut last_advice = "";
     for (rank, line) in (1..).zip(&sharing.lines) {
-        let cost = format!("{} · {}", share(line.share, sharing.measure), line.confidence.name());
         writeln!(out)?;
-        write_margins(out, &format!("{rank:<2}"), &headline(line), &cost)?;
+        write_margins(out, &format!("{rank:<2}"), &headline(line), &cost(line, sharing.measure))?;
         write_details(out, line)?;
         if std::mem::replace(&mut last_advice, &line.advice) != line.advice {
             writeln!(out, "{}", wrap(&line.advice, INDENT))?;
@@ -55,6 +56,11 @@ pub fn headline(line: &Line) -> String {
         Verdict::Undecided => "Undecided sharing in",
     };
     titled(title, line)
+}
+
+/// What it costs, and how sure that is.
+pub fn cost(line: &Line, measure: Measure) -> String {
+    weighed(line.share, measure, line.confidence)
 }
 
 fn titled(title: &str, line: &Line) -> String {
@@ -101,9 +107,8 @@ fn write_details(out: &mut impl Write, line: &Line) -> io::Result<()> {
 
 /// Without the columns that no row fills.
 fn grid(rows: &[Row], has_objects: bool) -> Grid {
-    type Cell = fn(&Row) -> Option<String>;
-    let object: Cell = |row| row.object.as_deref().map(str::to_owned);
-    let mut columns: Vec<(Column, Cell)> = vec![
+    let object: Cell<Row> = |row| row.object.as_deref().map(str::to_owned);
+    let columns: [(Column, Cell<Row>); _] = [
         (Column::number("offset"), |row| row.site.offset.map(|offset| format!("+{offset}"))),
         (Column::text("object"), if has_objects { object } else { |_| None }),
         (Column::text("field"), |row| row.site.field.clone()),
@@ -120,12 +125,7 @@ fn grid(rows: &[Row], has_objects: bool) -> Grid {
                 .map(|interval| format!("{}{}", at_most(interval), duration(interval)))
         }),
     ];
-    columns.retain(|(_, cell)| rows.iter().any(|row| cell(row).is_some()));
-    let mut grid = Grid::new(columns.iter().map(|(column, _)| column.clone()));
-    for row in rows {
-        grid.push(columns.iter().map(|(_, cell)| cell(row).unwrap_or_default()));
-    }
-    grid
+    Grid::filled(rows, &columns)
 }
 
 fn nothing(Sharing { recording, enough_evidence, .. }: &Sharing) -> String {

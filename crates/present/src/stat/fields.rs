@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use linesight_record::count::{Count, Row};
-use serde_json::Value;
 
 use super::{decimals, label, value};
-use crate::text::inert;
+use crate::json::string;
+use crate::text::field;
 
 pub(super) struct Line<'a> {
     pub row: &'a Row<'a>,
@@ -19,12 +19,7 @@ impl Line<'_> {
     /// a field, and no other.
     pub fn write_separated(&self, out: &mut impl Write, separator: &str) -> io::Result<()> {
         let Self { row, .. } = self;
-        let name = |text: &str| match inert(text) {
-            text if !separator.is_empty() && text.contains(separator) || text.contains('"') => {
-                format!("\"{}\"", text.replace('"', "\"\""))
-            }
-            text => text.into_owned(),
-        };
+        let name = |text: &str| field(text, separator);
         let mut fields: Vec<String> = self.time.map(str::to_owned).into_iter().collect();
         if let Some(label) = label(&row.place) {
             fields.push(name(&label.name));
@@ -43,18 +38,17 @@ impl Line<'_> {
 
     pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
         let Self { row, .. } = self;
-        let string = |text: &str| Value::from(text).to_string();
         let mut members: Vec<(&str, String)> = Vec::new();
         members.extend(self.time.map(|time| ("interval", time.to_owned())));
         if let Some(label) = label(&row.place) {
             let name = if label.key == "cpu" { &label.name["CPU".len()..] } else { &label.name };
-            members.push((label.key, string(name)));
+            members.push((label.key, string(name)?));
             members.extend(label.has_size.then(|| ("aggregate-number", row.cpus.to_string())));
         }
         members.extend([
-            ("counter-value", string(&value(row.count, 6))),
-            ("unit", string(&row.event.unit)),
-            ("event", string(&row.event.name)),
+            ("counter-value", string(&value(row.count, 6))?),
+            ("unit", string(&row.event.unit)?),
+            ("event", string(&row.event.name)?),
         ]);
         members.extend(self.spread().map(|spread| ("variance", spread)));
         // perf marks the lack of a metric by an empty unit, and readers expect a number beside it.
@@ -63,7 +57,7 @@ impl Line<'_> {
             ("event-runtime", format!("{:.0}", row.running)),
             ("pcnt-running", self.coverage()),
             ("metric-value", format!("\"{metric:.6}\"")),
-            ("metric-unit", string(unit)),
+            ("metric-unit", string(unit)?),
         ]);
         let members: Vec<_> =
             members.iter().map(|(key, json)| format!("\"{key}\" : {json}")).collect();

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Style;
 use crate::json::{self, hex};
+use crate::number::UNKNOWN;
 use crate::{Column, Grid};
 
 /// Prints each counter's attr, in the order of opening.
@@ -22,11 +23,7 @@ pub fn write(out: &mut impl Write, plan: &Plan, style: &Style, width: usize) -> 
     };
     let mut grid = Grid::new(keys.iter().map(column).chain([Column::text("flags")]));
     for counter in &counters {
-        let cell = |value: &Value| match value {
-            Value::String(text) => text.clone(),
-            Value::Null => "-".to_owned(),
-            other => other.to_string(),
-        };
+        let cell = |value| json::cell(value).unwrap_or_else(|| UNKNOWN.into());
         let members = counter.as_object().into_iter().flatten();
         let flags = members.filter_map(|(key, value)| match (key.as_str(), value) {
             (_, Value::Bool(true)) => Some(key.clone()),

@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::slice;
 
+use itertools::Itertools;
+
 use super::survey;
 use crate::query::Groups;
 use crate::{Condition, Cost, Key, Measure, Profile, Value};
@@ -55,9 +57,8 @@ impl Overheads {
         least_share: f64,
     ) -> Self {
         let shown = [keys, &[Key::Event]].concat();
-        let mut tested: Vec<_> = conditions.iter().map(Condition::key).collect();
-        tested.dedup();
-        let grouped = [&shown[..], &tested].concat();
+        let tested = conditions.iter().map(Condition::key);
+        let grouped: Vec<_> = shown.iter().copied().chain(tested).unique().collect();
         let (groups, mut warnings) = survey(profile, || Groups::new(profile, &grouped));
 
         let mut by_event = BTreeMap::<_, Vec<_>>::new();

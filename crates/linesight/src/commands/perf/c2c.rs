@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::ArgAction;
+use itertools::Itertools;
 use linesight_analysis::sharing::{Line, Sharing};
 use linesight_analysis::{Condition, Key, Query, Statistics, Value};
 use linesight_present::perf::write_statistics;
@@ -145,7 +146,8 @@ impl Report {
         // The middle of a pair is its second line.
         let starts = lines.iter().flat_map(|it| [it.address, it.address.wrapping_add(it.size / 2)]);
         let conditions = starts.map(|start| Condition::is(Key::Cacheline, Value::Address(start)));
-        let query = Query { sort: sort.collect(), conditions: conditions.collect(), top: 0 };
+        let query =
+            Query { sort: sort.unique().collect(), conditions: conditions.collect(), top: 0 };
         (is_asked && !lines.is_empty()).then_some(query)
     }
 }
