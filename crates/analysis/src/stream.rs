@@ -9,9 +9,6 @@ use crate::profile::Located;
 use crate::query::{Classes, Filter};
 use crate::{Condition, Key, Profile, Sample, Value};
 
-/// Keys such as `address` have a value for nearly every sample, so old cells are forgotten.
-const REMEMBERED: usize = 1 << 18;
-
 /// So many rows of text stay in the cache until they are written.
 const ROWS_PER_BATCH: usize = 2048;
 /// How far a worker may be ahead of the writer: more than a part of the file has.
@@ -113,7 +110,7 @@ impl<'e, T: Encoder> Rows<'e, T> {
     fn add(&mut self, samples: &[&Located]) {
         let samples = self.filter.passing(samples.iter().copied());
         let classes_of = |run: &mut Run<_>| {
-            if run.cells.len() > REMEMBERED {
+            if run.classes.is_large() {
                 *run = Run::new(run.keys);
             }
             let found = |at: &Located| {

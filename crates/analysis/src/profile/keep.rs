@@ -8,12 +8,14 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Fold, Located, Profile, Sample};
-use crate::names::{Code, Identity, Moment, Names};
-use crate::{Error, Query, Report};
+use crate::names::{Code, Identity, Moment, Names, Place};
+use crate::query::Classes;
+use crate::{Error, Key, Query, Report};
 
 /// The instructions that a query could ask about. Finding them also looks up each variable.
-#[derive(Default)]
 struct Reach<'a> {
+    /// Spares the look-ups for a sample whose code and callers were seen before.
+    seen: Classes,
     accesses: FxHashMap<Identity, Code<'a>>,
     callers: FxHashMap<Identity, Code<'a>>,
     /// A sample of each way into an instruction, whose callers matter only if it is a library's.
@@ -21,6 +23,11 @@ struct Reach<'a> {
 }
 
 impl<'a> Reach<'a> {
+    fn new() -> Self {
+        let (accesses, callers, calls) = Default::default();
+        Self { seen: Classes::new(&[Key::Stack, Key::Caller]), accesses, callers, calls }
+    }
+
     #[inline]
     fn touch(&mut self, names: &'a Names, moment: Moment, ip: u64, address: u64) {
         self.accesses.extend(names.code(moment, ip).map(identified));
@@ -29,13 +36,24 @@ impl<'a> Reach<'a> {
 }
 
 impl<'a> Fold<'a> for Reach<'a> {
-    #[inline]
-    fn add(&mut self, at: &Located<'_, 'a>) {
-        let Some(moment) = at.moment() else { return };
-        self.accesses.extend(at.code().map(identified));
-        self.callers.extend(at.stack().skip(1).flatten().map(identified));
-        self.calls.entry(at.call_identity()).or_insert(*at.sample);
-        at.addresses().for_each(|(ip, address)| self.touch(&at.profile.names, moment, ip, address));
+    fn add_all(&mut self, batch: &[&Located<'_, 'a>]) {
+        if self.seen.is_large() {
+            self.seen = Self::new().seen;
+        }
+        let found = |at: &Located<'_, 'a>| {
+            self.accesses.extend(at.code().map(identified));
+            self.callers.extend(at.stack().skip(1).flatten().map(identified));
+            self.calls.insert(at.call_identity(), *at.sample);
+        };
+        self.seen.of(batch, |_| {}, found);
+        for at in batch {
+            at.place().map(Place::element);
+            for access in at.timer_detail().iter().flat_map(|detail| detail.neighbours()) {
+                if let Some(moment) = at.moment() {
+                    self.touch(&at.profile.names, moment, access.ip, access.address);
+                }
+            }
+        }
     }
 
     fn merge(&mut self, other: Self) {
@@ -54,7 +72,7 @@ impl Profile {
     /// Names everything that was sampled, and appends the names to `path`, the file that this was
     /// opened from. Later queries on this profile reuse the work.
     pub fn keep_names(&self, path: &Path) -> Result<(), Error> {
-        let mut reach = self.fold(Reach::default);
+        let mut reach = self.fold(Reach::new);
         for Probe { pid, hits, .. } in Probe::read(&self.recording) {
             for hit in hits {
                 reach.touch(&self.names, self.names.moment(pid, hit.time), hit.ip, hit.address);

@@ -120,7 +120,7 @@ impl<'a> Located<'_, 'a> {
 
     /// An address in each of the innermost calls, which the timer notes even without `-g`.
     #[inline]
-    fn calls(&self) -> impl Iterator<Item = u64> + use<'a> {
+    pub fn calls(&self) -> impl Iterator<Item = u64> + use<'a> {
         let noted = self.timer_detail().into_iter().flat_map(|detail| detail.callers());
         noted.map(|ip| ip.wrapping_sub(1)).chain(self.chain()).take(Detail::MAX_CALLERS)
     }

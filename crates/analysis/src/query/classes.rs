@@ -75,6 +75,12 @@ impl Classes {
         &self.identities
     }
 
+    /// Keys such as `address` have a class for nearly every sample. Whoever only caches by class
+    /// should start afresh now.
+    pub fn is_large(&self) -> bool {
+        self.identities.len() > 1 << 18
+    }
+
     /// The class of each sample. `found` is given the first sample of each new class. `likely` is
     /// told most classes early, along with some that are wrong, so that it can prefetch.
     pub fn of<'s, 'a>(

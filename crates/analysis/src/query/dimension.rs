@@ -29,6 +29,7 @@ impl Key {
         match self {
             Self::Instruction => identity(epoch(), at.sample.ip),
             Self::Stack => at.sample.callchain().fold(identity(epoch(), at.sample.ip), stirred),
+            Self::Caller => at.calls().fold(identity(epoch(), at.sample.ip), stirred),
             _ => self.identity(at),
         }
     }
