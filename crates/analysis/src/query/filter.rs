@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use arrayvec::ArrayVec;
 use rustc_hash::{FxHashMap, FxHashSet};
-use wildmatch::WildMatch;
 
+use super::typed::means;
 use super::{Key, UnknownKey, Value};
 use crate::names::Identity;
 use crate::profile::{BATCH, Located};
@@ -30,8 +30,11 @@ enum Wanted {
 #[derive(Debug, thiserror::Error)]
 pub enum BadCondition {
     /// The `=` or the value is missing.
-    #[error("write KEY=VALUE or KEY!=VALUE, such as level=RAM")]
+    #[error("write KEY=VALUE or KEY!=VALUE, such as level=RAM, cpu=0,4-7 or latency=100-")]
     Shape,
+    /// It holds a second condition.
+    #[error("give each condition by itself, as in --where level=RAM --where op=load")]
+    Several,
     /// The key does not exist.
     #[error(transparent)]
     Key(#[from] UnknownKey),
@@ -43,8 +46,12 @@ impl FromStr for Condition {
     fn from_str(text: &str) -> Result<Self, BadCondition> {
         let (key, value) = text.split_once('=').ok_or(BadCondition::Shape)?;
         let value = value.strip_prefix('=').unwrap_or(value).trim();
-        if value.is_empty() {
+        if value.is_empty() || key.contains(['<', '>']) {
             return Err(BadCondition::Shape);
+        }
+        let mut later_keys = value.split(',').skip(1).filter_map(|part| part.split_once('='));
+        if later_keys.any(|(key, _)| key.trim_end_matches('!').parse::<Key>().is_ok()) {
+            return Err(BadCondition::Several);
         }
         let (key, negated) = key.strip_suffix('!').map_or((key, false), |key| (key, true));
         Ok(Self { key: key.parse()?, wanted: Wanted::Typed(value.into()), negated })
@@ -76,58 +83,6 @@ impl Condition {
     pub fn is_wanted(&self) -> bool {
         !self.negated
     }
-}
-
-/// Whether a user who typed `text` meant `value`, which stands for `step` numbers.
-fn means(text: &str, key: Key, value: &Value, step: u64) -> bool {
-    let is_any = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    let within = |start: u64, number: Option<u64>| {
-        number.and_then(|number| number.checked_sub(start)).is_some_and(|past| past < step)
-    };
-    let hex = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
-    match value {
-        Value::Unknown => is_any(&["unknown", "[unknown]", "null"]),
-        Value::Flag(true) => is_any(&["yes", "true", "1"]),
-        Value::Flag(false) => is_any(&["no", "false", "0"]),
-        Value::Number(number) => text.parse() == Ok(*number),
-        Value::Address(start) => within(*start, u64::from_str_radix(hex.unwrap_or(text), 16).ok()),
-        Value::Time(start) => {
-            let seconds = text.trim_end_matches(['s', ' ']).parse::<f64>().ok();
-            within(*start, seconds.map(|seconds| (seconds * 1e9).round() as u64))
-        }
-        Value::Level(level) => WildMatch::new_case_insensitive(text).matches(&level.to_string()),
-        Value::Name(name) if matches!(key, Key::Op | Key::Snoop | Key::Tlb | Key::Region) => {
-            WildMatch::new_case_insensitive(text).matches(name)
-        }
-        Value::Name(name) if key == Key::Object => object_parts(name).any(|part| names(text, part)),
-        Value::Name(name) if key == Key::Type => {
-            let bare = ["struct ", "class ", "union "].iter().find_map(|it| text.strip_prefix(it));
-            names(bare.unwrap_or(text), name)
-        }
-        Value::Name(name) => names(text, name),
-        Value::Source(source) => {
-            let line = source.line.map(|line| format!("{}:{line}", source.path));
-            names(text, &source.path) || line.is_some_and(|line| names(text, &line))
-        }
-        Value::Stack(frames) => {
-            frames.iter().any(|frame| names(text, frame)) || text == value.to_string()
-        }
-    }
-}
-
-/// `orders: Order[] (book.c:77)` whole, and then its variable, its type and its line.
-fn object_parts(name: &str) -> impl Iterator<Item = &str> {
-    let parts = name.strip_suffix(')').and_then(|name| name.rsplit_once(" ("));
-    let parts = parts.into_iter().flat_map(|(what, line)| what.split(": ").chain([line]));
-    std::iter::once(name).chain(parts.flat_map(|part| [part, part.trim_end_matches("[]")]))
-}
-
-/// Whether `text` is `name`, its last parts (`push` for `Queue::push`), or a pattern for either.
-fn names(text: &str, name: &str) -> bool {
-    let pattern = WildMatch::new(text);
-    let parts = name.match_indices('/').chain(name.match_indices("::"));
-    let mut starts = parts.map(|(at, separator)| at + separator.len()).chain([0]);
-    starts.any(|start| pattern.matches(&name[start..])) || name.trim_matches(['[', ']']) == text
 }
 
 /// Applies conditions to samples, naming each distinct identity only once.
@@ -202,56 +157,5 @@ impl KeyFilter {
             let wants_any = wanted.typed.is_empty() && wanted.exact.is_empty();
             (wants_any || is_in(wanted)) && !is_in(unwanted)
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use linesight_hardware::Level;
-
-    use super::*;
-    use crate::SourceLine;
-
-    #[test]
-    fn a_name_can_be_typed_by_its_end_or_as_a_pattern() {
-        let function = Value::name("net::Queue::push");
-        let meant = |text| means(text, Key::Function, &function, 1);
-        assert!(
-            ["push", "Queue::push", "net::Queue::push", "net::*", "Q*::push"].map(meant)
-                == [true; 5]
-        );
-        assert!(["ush", "Queue", "Push"].map(meant) == [false; 3]);
-    }
-
-    #[test]
-    fn an_object_can_be_typed_by_its_variable_type_or_line() {
-        let object = Value::name("orders: book::Order[] (book.cpp:77)");
-        let meant = |text| means(text, Key::Object, &object, 1);
-        assert!(["orders", "Order", "book::Order[]", "book.cpp:77"].map(meant) == [true; 4]);
-        assert!(["order", "book.cpp:7"].map(meant) == [false; 2]);
-    }
-
-    #[test]
-    fn a_source_is_a_line_or_a_whole_file() {
-        let line = Value::Source(SourceLine { path: "/src/net/conn.rs".into(), line: Some(118) });
-        let meant = |text| means(text, Key::Source, &line, 1);
-        assert!(["conn.rs:118", "net/conn.rs:118", "conn.rs"].map(meant) == [true; 3]);
-        assert!(["conn.rs:11", "nn.rs"].map(meant) == [false; 2]);
-    }
-
-    #[test]
-    fn any_address_selects_its_line() {
-        let meant = |text| means(text, Key::Cacheline, &Value::Address(0x7f40), 64);
-        assert!(["0x7f40", "7F7F", "0X7f48"].map(meant) == [true; 3]);
-        assert!(["0x7f80", "0x7f3f"].map(meant) == [false; 2]);
-    }
-
-    #[test]
-    fn labels_ignore_case_and_unknown_is_not_none() {
-        assert!(means("ram", Key::Level, &Value::Level(Level::RAM), 1));
-        assert!(means("HITM", Key::Snoop, &Value::name("hitm"), 1));
-        assert!(means("hit*", Key::Snoop, &Value::name("hitm"), 1));
-        assert!(means("unknown", Key::Snoop, &Value::Unknown, 1));
-        assert!(!means("none", Key::Snoop, &Value::Unknown, 1));
     }
 }

@@ -23,7 +23,7 @@ macro_rules! keys {
                 match self { $(Self::$key => $help,)* }
             }
 
-            /// Our name, then perf's.
+            /// Our name, then others, such as perf's.
             pub fn spellings(self) -> &'static [&'static str] {
                 match self { $(Self::$key => &[$name $(, $alias)*],)* }
             }
@@ -38,7 +38,7 @@ keys! {
     Tlb "tlb" | "dtlb" => "Whether the translation was cached",
     Lock "lock" | "locked" => "Whether the access was atomic",
     Blocked "blocked" => "Whether an earlier store's data or address held a load back",
-    Latency "latency_cycles" | "local_weight" | "weight" => "Each sample's own latency",
+    Latency "latency_cycles" | "latency" | "local_weight" | "weight" => "Each sample's own latency",
     InstructionLatency "instruction_latency" | "local_ins_lat" | "ins_lat" => "The cycles that the whole instruction took",
     IssueLatency "issue_latency" => "The cycles that the access waited to issue (SPE)",
     TranslationLatency "translation_latency" => "The cycles spent translating the address (SPE, IBS)",

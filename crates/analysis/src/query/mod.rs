@@ -8,6 +8,7 @@ mod groups;
 mod key;
 mod latencies;
 mod table;
+mod typed;
 mod value;
 
 pub use classes::Classes;

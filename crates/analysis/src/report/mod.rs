@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 
 use census::Census;
 pub use census::Counts;
+use itertools::Itertools;
 pub use layout::{Layout, LayoutRow};
 use overview::ENOUGH_ACCESSES;
 pub use overview::Overview;
@@ -94,7 +95,7 @@ impl Report {
     /// Comes last: only then is it known which binaries were needed.
     pub(crate) fn add_warnings(&mut self, profiles: &[Profile], query: &Query) {
         if self.total.samples == 0 && self.recording.counts.samples > 0 {
-            self.warnings.extend(query.conditions.iter().map(|c| alternatives(profiles, c)));
+            self.warnings.extend(why_none(profiles, &query.conditions));
         }
         self.warnings.extend(untracked(profiles, &self.table));
         self.warnings.extend(Profile::warnings(profiles));
@@ -170,14 +171,29 @@ fn untracked(profiles: &[Profile], table: &Table) -> BTreeSet<String> {
     profiles.iter().filter(|_| has_lump).flat_map(Profile::heap_notes).collect()
 }
 
-/// Helps with a condition that may be why no sample was selected.
-fn alternatives(profiles: &[Profile], condition: &Condition) -> String {
-    let key = condition.key();
-    let query = Query { sort: vec![key], conditions: Vec::new(), top: 5 };
-    let rows = Report::new(profiles, &query).map(|report| report.table.rows).unwrap_or_default();
-    let values: Vec<_> = rows.iter().map(|row| row.values[0].to_string()).collect();
-    format!(
-        "no sample is left by --where {condition}; the costliest values of {key} are: {}",
-        values.join(", ")
-    )
+/// Names the conditions that select no sample even by themselves, with values that would.
+fn why_none(profiles: &[Profile], conditions: &[Condition]) -> Vec<String> {
+    let flags =
+        |conditions: &[Condition]| conditions.iter().map(|it| format!("--where {it}")).join(" ");
+    let blame = |key: Key| {
+        let own: Vec<_> = conditions.iter().filter(|it| it.key() == key).cloned().collect();
+        let query = Query { sort: vec![key], conditions: Vec::new(), top: 5 };
+        let passes = passes(profiles, &query, |profile| Groups::new(profile, &[key]));
+        if passes.iter().any(|pass| pass.fold.tally(&[], &own).total().samples > 0) {
+            return None;
+        }
+        let all = merged(&[key], passes.iter().map(|pass| pass.fold.tally(&[key], &[])));
+        let rows = Report::of(overviews(&passes), all, &query).ok()?.table.rows;
+        let values = rows.iter().map(|row| &row.values[0]).join(", ");
+        Some(format!(
+            "no sample is left by {}; the costliest values of {key} are: {values}",
+            flags(&own)
+        ))
+    };
+    let mut reasons =
+        conditions.iter().map(Condition::key).unique().filter_map(blame).collect_vec();
+    if reasons.is_empty() && !conditions.is_empty() {
+        reasons.push(format!("no sample is left by {} together", flags(conditions)));
+    }
+    reasons
 }

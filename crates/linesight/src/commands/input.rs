@@ -13,13 +13,17 @@ pub struct Input {
     /// The recording: a file, a directory, or - for standard input. Several add up by name
     #[arg(short, long, value_name = "FILE", default_value = "perf.data", num_args = 1..)]
     input: Vec<PathBuf>,
+    /// The same as --input
+    #[arg(value_name = "FILE", conflicts_with = "input")]
+    files: Vec<PathBuf>,
     #[command(flatten)]
     symbols: Symbols,
 }
 
 impl Input {
     pub fn open(&self) -> anyhow::Result<Vec<Profile>> {
-        self.input.iter().map(|path| self.symbols.open(path)).collect()
+        let paths = if self.files.is_empty() { &self.input } else { &self.files };
+        paths.iter().map(|path| self.symbols.open(path)).collect()
     }
 }
 

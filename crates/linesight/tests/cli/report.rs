@@ -108,9 +108,14 @@ fn conditions_on_one_key_are_alternatives_and_on_several_all_hold() {
     assert_eq!(samples("--where level=l1 --where level=RAM"), json!([[4]]));
     assert_eq!(samples("--where object=hot --where op!=store"), json!([[3]]));
     assert_eq!(samples("--where level=remote* --where cacheline=0x2048"), json!([[1]]));
+    assert_eq!(samples("--where level!=l1,ram"), json!([[2]]));
+    assert_eq!(samples("--where latency=60-300 perf.data"), json!([[3]]));
 
-    let none = sandbox.linesight("report --where object=warm").succeed();
-    assert!(none.stderr.contains("/cold, /data/hot"), "{}", none.stderr);
+    let why = |flags| sandbox.linesight(&format!("report {flags}")).succeed().stderr;
+    let none = why("--where object=warm --where level=L1");
+    assert!(none.contains("/cold, /data/hot") && !none.contains("level"), "{none}");
+    let none = why("--where object=cold --where level=L1");
+    assert!(none.contains("--where object=cold --where level=L1 together"), "{none}");
 }
 
 #[test]
@@ -261,6 +266,9 @@ fn mistakes_are_named() {
         ("report -i notes.txt", "notes.txt"),
         ("report --sort fucntion", "nearest is `function`"),
         ("report --where level", "KEY=VALUE"),
+        ("report --where latency>=100", "latency=100-"),
+        ("report --where level=RAM,op!=load", "each condition by itself"),
+        ("sharing notes.txt", "notes.txt"),
         ("report --symfs nowhere", "nowhere"),
     ] {
         let error = sandbox.linesight(args).exit_with(2).stderr;
