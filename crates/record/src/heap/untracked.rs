@@ -22,8 +22,8 @@ const NOTICEABLE: Duration = Duration::from_millis(100);
 #[allow(missing_docs)]
 pub enum Untracked {
     #[error(
-        "heap blocks get no allocation site, because a running process can't be tracked. \
-         To get them, start the program with `linesight record -- COMMAND`"
+        "heap blocks get no allocation site, because a running process can't be tracked, nor can \
+         whole CPUs. To get them, use `linesight record -- COMMAND` without -p, -t, -a or -C"
     )]
     Attached,
     #[error("heap blocks get no allocation site: {0}")]
