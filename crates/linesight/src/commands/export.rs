@@ -80,8 +80,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             }?)
         })
     };
-    // Standard output may reach the terminal through a pager, and progress would garble it.
-    if is_stdout { save() } else { progress::during("Exporting", &profiles, save) }?;
+    // A pipe may reach the terminal through a pager, and progress would garble it.
+    if is_stdout && !Path::new("/dev/stdout").is_file() {
+        save()
+    } else {
+        progress::during("Exporting", &profiles, save)
+    }?;
     let warnings = report.warnings.into_iter().chain(Profile::warnings(&profiles));
     output::warn(&warnings.unique().collect_vec());
     Ok(ExitCode::SUCCESS)

@@ -14,7 +14,7 @@ use super::Input;
 use super::record::Recording;
 use crate::commands::query::Keys;
 use crate::commands::sharing::TEXT_LINES;
-use crate::output;
+use crate::{output, progress};
 
 #[derive(clap::Subcommand)]
 #[command(infer_subcommands = true, infer_long_args = true, args_override_self = true)]
@@ -91,13 +91,16 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
 impl Report {
     fn run(&self) -> anyhow::Result<()> {
         let profiles = [self.input.open()?];
-        let statistics = Statistics::new(&profiles[0], self.double_cl);
+        let count = || Statistics::new(&profiles[0], self.double_cl);
+        let statistics = progress::during("Counting", &profiles, count);
         output::print(|out| write_statistics(out, &statistics))?;
         if self.stats {
             output::warn(&statistics.warnings);
             return Ok(());
         }
-        let mut found = Sharing::new(&profiles, &self.lines()?)?;
+        let lines = self.lines()?;
+        let mut found =
+            progress::during("Analysing", &profiles, || Sharing::new(&profiles, &lines))?;
         if self.no_source {
             let accesses = found.lines.iter_mut().flat_map(|line| &mut line.accesses);
             accesses.for_each(|access| access.source = None);
@@ -105,7 +108,8 @@ impl Report {
         output::warn(&found.warnings);
         output::print(|out| sharing::write(out, &found, Format::Text))?;
         let Some(query) = self.samples_on(&found.lines) else { return Ok(()) };
-        let table = linesight_analysis::Report::new(&profiles, &query)?;
+        let table = || linesight_analysis::Report::new(&profiles, &query);
+        let table = progress::during("Analysing", &profiles, table)?;
         let width = if self.full_symbols { usize::MAX } else { output::width() };
         output::print(|out| {
             writeln!(out).and_then(|()| report::write(out, &table, Format::Text, width))

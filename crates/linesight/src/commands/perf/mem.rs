@@ -10,7 +10,7 @@ use linesight_record::sysfs::CpuList;
 use super::record::Recording;
 use super::{Input, always};
 use crate::commands::query::Keys;
-use crate::output;
+use crate::{output, progress};
 
 const LOAD_KEYS: &str = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked";
 const STORE_KEYS: &str = "mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked";
@@ -102,7 +102,8 @@ impl Report {
             output::warn(&Profile::warnings(&[profile]));
             return Ok(());
         }
-        let overheads = Overheads::new(&profile, &keys, &conditions, self.percent_limit / 100.0);
+        let group = || Overheads::new(&profile, &keys, &conditions, self.percent_limit / 100.0);
+        let overheads = progress::during("Analysing", std::slice::from_ref(&profile), group);
         output::warn(&overheads.warnings);
         output::print(|out| write_overheads(out, &overheads, style))
     }
