@@ -33,12 +33,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn read_fields(it: &Sample) {
-    black_box((it.mode(), it.exact_ip(), it.ip(), it.pid(), it.tid(), it.time(), it.cpu()));
-    black_box((it.id(), it.stream_id(), it.period(), it.cgroup()));
+    black_box((it.mode(), it.ip(), it.pid(), it.tid(), it.time(), it.cpu()));
+    black_box((it.id(), it.period(), it.data_page_size()));
     black_box((it.address(), it.weight(), it.data_src(), it.physical_address()));
-    black_box((it.data_page_size(), it.code_page_size()));
-    black_box((it.raw(), it.user_stack(), it.aux()));
-    black_box([it.user_registers(), it.interrupt_registers()].map(|set| set?.get(8)));
+    black_box((it.raw(), it.user_stack()));
+    black_box(it.user_registers().and_then(|set| set.get(8)));
 }
 
 fn find_nodes(features: &Features) {

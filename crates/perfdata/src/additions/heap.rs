@@ -8,11 +8,6 @@ use std::ops::Range;
 
 use crate::Recording;
 
-/// The kind of addition that holds a [`Heap`].
-pub const KIND: super::Kind = super::Kind::Heap;
-/// The version that [`Heap::encode`] writes.
-pub const VERSION: u16 = KIND.version();
-
 const BLOCK: u64 = 1;
 const SITE: u64 = 2;
 const LOST: u64 = 3;
@@ -117,7 +112,7 @@ pub struct Heap {
 impl Heap {
     /// Everything in a recording's heap additions.
     pub fn read(recording: &Recording) -> Self {
-        let additions = recording.additions().filter(|addition| addition.kind == KIND);
+        let additions = recording.additions().filter(|it| it.kind == super::Kind::Heap);
         Self::decode(additions.map(|addition| addition.payload))
     }
 

@@ -2,7 +2,6 @@
 
 use super::layout::{COSTS, HEAD, MIDDLE, PAGES};
 use crate::bytes::Encoder;
-use crate::record::misc;
 use crate::{CpuMode, Layout, SampleType as S, Weight, kind};
 
 /// With these two limits any sample fits in a record.
@@ -36,7 +35,7 @@ pub struct SampleFields<'a> {
 impl Layout {
     /// Appends a sample as the event with this layout and `id` would have written it.
     pub(crate) fn encode_sample(&self, sample: &SampleFields, id: u64, out: &mut Vec<u8>) {
-        let misc = sample.mode.misc([(sample.exact_ip, misc::EXACT_IP)]);
+        let misc = sample.mode.misc([]);
         let runs: [&[S]; 6] = [&HEAD, &MIDDLE, &COSTS, &[S::REGS_INTR], &PAGES, &[S::AUX]];
         self.order.encoder(out).record(kind::SAMPLE, misc, |out| {
             let fields = runs.into_iter().flatten().map(|&field| field & self.attr.sample_type);

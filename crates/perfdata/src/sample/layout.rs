@@ -152,16 +152,12 @@ impl Layout {
         Some(at + len)
     }
 
-    /// The bytes from the start of a field of varying length to the end of the sample.
+    /// The bytes from the start of a field in [`MIDDLE`] to the end of the sample.
     #[inline]
     pub(super) fn varying<'a>(&self, field: SampleType, sample: &Sample<'a>) -> Option<&'a [u8]> {
-        let at = match field {
-            _ if !self.has(field) => return None,
-            S::REGS_INTR => sample.costs as usize + self.costs_len,
-            S::AUX => sample.pages as usize + self.pages_len,
-            _ => (self.middle.iter().take_while(|&&earlier| earlier != field))
-                .try_fold(self.head_len, |at, &earlier| self.skip(earlier, sample.bytes, at))?,
-        };
+        self.has(field).then_some(())?;
+        let at = (self.middle.iter().take_while(|&&earlier| earlier != field))
+            .try_fold(self.head_len, |at, &earlier| self.skip(earlier, sample.bytes, at))?;
         sample.bytes.get(at..)
     }
 

@@ -7,7 +7,6 @@ pub use encode::SampleFields;
 pub use layout::Layout;
 
 use crate::bytes::slice;
-use crate::record::misc;
 use crate::{AttrFlags, CpuMode, SampleType, Words};
 
 /// Entries of a call chain from this value up are not addresses but `PERF_CONTEXT_*` markers,
@@ -66,13 +65,7 @@ impl<'a> Sample<'a> {
     /// What the CPU was running.
     #[inline]
     pub fn mode(&self) -> CpuMode {
-        CpuMode::from_misc(self.misc())
-    }
-
-    /// Whether [`ip`](Self::ip) is the very instruction that caused the event.
-    #[inline]
-    pub fn exact_ip(&self) -> bool {
-        self.misc() & misc::EXACT_IP != 0
+        CpuMode::from_misc(self.layout.order.u16(self.bytes, 4).unwrap_or(0))
     }
 
     /// The address of the instruction.
@@ -109,12 +102,6 @@ impl<'a> Sample<'a> {
     #[inline]
     pub fn id(&self) -> Option<u64> {
         self.layout.order.u64(self.bytes, self.layout.id_offset())
-    }
-
-    /// The id of the event's own copy, where it was inherited.
-    #[inline]
-    pub fn stream_id(&self) -> Option<u64> {
-        self.word(0, SampleType::STREAM_ID)
     }
 
     /// The CPU.
@@ -157,22 +144,10 @@ impl<'a> Sample<'a> {
         self.word(self.pages, SampleType::PHYS_ADDR)
     }
 
-    /// The id of the thread's control group.
-    #[inline]
-    pub fn cgroup(&self) -> Option<u64> {
-        self.word(self.pages, SampleType::CGROUP)
-    }
-
     /// The size in bytes of the page that holds the data.
     #[inline]
     pub fn data_page_size(&self) -> Option<u64> {
         self.word(self.pages, SampleType::DATA_PAGE_SIZE)
-    }
-
-    /// The size in bytes of the page that holds the instruction.
-    #[inline]
-    pub fn code_page_size(&self) -> Option<u64> {
-        self.word(self.pages, SampleType::CODE_PAGE_SIZE)
     }
 
     /// The call chain, innermost first, with its markers (see [`CONTEXT_MAX`]). Empty if absent.
@@ -185,8 +160,10 @@ impl<'a> Sample<'a> {
     /// A chain whose user part is deferred ends with a marker, and a cookie that names that part.
     #[inline]
     pub(crate) fn callchain_and_cookie(&self) -> (Words<'a>, Option<u64>) {
-        let whole =
-            self.layout.order.words(self.counted(SampleType::CALLCHAIN, 8, 8).unwrap_or_default());
+        let order = self.layout.order;
+        let words = |field| slice(field, 8, order.u64(field, 0)?.checked_mul(8)?);
+        let field = self.layout.varying(SampleType::CALLCHAIN, self);
+        let whole = order.words(field.and_then(words).unwrap_or_default());
         let mut chain = whole;
         match (chain.next_back(), chain.next_back()) {
             (cookie, Some(CONTEXT_USER_DEFERRED)) => (chain, cookie),
@@ -204,13 +181,11 @@ impl<'a> Sample<'a> {
     /// The registers of user space. `None` also for a kernel thread.
     #[inline]
     pub fn user_registers(&self) -> Option<Registers<'a>> {
-        self.registers(SampleType::REGS_USER, self.layout.attr.sample_regs_user)
-    }
-
-    /// The registers at the interrupt, or at the event if the hardware saved them.
-    #[inline]
-    pub fn interrupt_registers(&self) -> Option<Registers<'a>> {
-        self.registers(SampleType::REGS_INTR, self.layout.attr.sample_regs_intr)
+        let (field, order) = (self.layout.varying(SampleType::REGS_USER, self)?, self.layout.order);
+        let abi = order.u64(field, 0).filter(|&abi| abi != 0)?;
+        let mask = self.layout.attr.sample_regs_user;
+        let values = order.words(slice(field, 8, 8 * u64::from(mask.count_ones()))?);
+        Some(Registers { abi, mask, values })
     }
 
     /// The user stack from the stack pointer up: as much as the kernel could copy.
@@ -222,34 +197,8 @@ impl<'a> Sample<'a> {
         slice(field.take(room as usize)?, 0, field.u64()?)
     }
 
-    /// A snapshot of the hardware's trace buffer.
-    pub fn aux(&self) -> Option<&'a [u8]> {
-        self.counted(SampleType::AUX, 8, 1)
-    }
-
-    #[inline]
-    fn misc(&self) -> u16 {
-        self.layout.order.u16(self.bytes, 4).unwrap_or(0)
-    }
-
     #[inline]
     fn word(&self, run: u32, field: SampleType) -> Option<u64> {
         self.layout.order.u64(self.bytes, run as usize + self.layout.offset(field))
-    }
-
-    /// The items of a field whose first word counts them.
-    #[inline]
-    fn counted(&self, field: SampleType, header_len: usize, item_len: usize) -> Option<&'a [u8]> {
-        let field = self.layout.varying(field, self)?;
-        let len = self.layout.order.u64(field, 0)?.checked_mul(item_len as u64)?;
-        slice(field, header_len as u64, len)
-    }
-
-    #[inline]
-    fn registers(&self, field: SampleType, mask: u64) -> Option<Registers<'a>> {
-        let (field, order) = (self.layout.varying(field, self)?, self.layout.order);
-        let abi = order.u64(field, 0).filter(|&abi| abi != 0)?;
-        let values = order.words(slice(field, 8, 8 * u64::from(mask.count_ones()))?);
-        Some(Registers { abi, mask, values })
     }
 }

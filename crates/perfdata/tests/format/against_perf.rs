@@ -132,12 +132,12 @@ fn we_read_registers_and_stacks() {
     const IP: u32 = 8;
     for perf in PERFS {
         let folder = tempfile::tempdir().unwrap();
-        let options = "-e cpu-clock:u --call-graph dwarf,512 -I -d --code-page-size -o perf.data";
+        let options = "-e cpu-clock:u --call-graph dwarf,512 -I -d --data-page-size -o perf.data";
         let recording = record(perf, folder.path(), options);
         for sample in samples(&recording) {
             assert_eq!(sample.user_registers().unwrap().get(IP), sample.ip());
-            assert_eq!(sample.interrupt_registers().unwrap().get(IP), sample.ip());
-            assert!(sample.code_page_size().unwrap().is_multiple_of(4096));
+            // It follows the interrupt's registers, which are stepped over.
+            assert!(sample.data_page_size().unwrap().is_multiple_of(4096));
         }
         assert!(samples(&recording).any(|sample| sample.user_stack().unwrap().len() == 512));
     }

@@ -17,7 +17,7 @@ fn exhaust(bytes: &[u8]) -> Option<Recording> {
         assert_eq!(recording.samples(chunk).count() as u64, chunk.sample_count());
         for s in recording.samples(chunk) {
             assert!(s.event() < recording.events().len());
-            _ = (s.ip(), s.weight(), s.raw(), s.user_stack(), s.aux());
+            _ = (s.ip(), s.weight(), s.raw(), s.user_stack());
             _ = (s.user_registers(), callchains.deferred_part(&s).count());
         }
     }

@@ -43,22 +43,17 @@ fn every_field_at_once() {
             .read(&[event]);
         assert_eq!(recording.warnings(), []);
         let s = samples(&recording).next().unwrap();
-        assert_eq!((s.mode(), s.exact_ip()), (CpuMode::Kernel, true));
+        assert_eq!(s.mode(), CpuMode::Kernel);
         assert_eq!([s.pid(), s.tid(), s.cpu()], [3, 4, 8].map(Some));
-        let head = [s.id(), s.ip(), s.time(), s.address(), s.stream_id(), s.period()];
-        assert_eq!(head, [1, 2, 5, 6, 7, 9].map(Some));
+        let head = [s.id(), s.ip(), s.time(), s.address(), s.period()];
+        assert_eq!(head, [1, 2, 5, 6, 9].map(Some));
         assert!(s.callchain().eq([11, 12]));
         let registers = s.user_registers().unwrap();
         assert_eq!([0, 1, 3, 64].map(|n| registers.get(n)), [None, Some(15), Some(16), None]);
-        assert!(s.interrupt_registers().unwrap().values.eq([22, 23]));
-        assert_eq!(
-            [s.raw(), s.user_stack(), s.aux()],
-            [&b"abcd"[..], b"stack...", b"auxbytes"].map(Some)
-        );
+        assert_eq!([s.raw(), s.user_stack()], [&b"abcd"[..], b"stack..."].map(Some));
         assert_eq!(s.weight(), Some(Weight { latency: 17, instruction_latency: 18, third: 19 }));
         assert_eq!(s.data_src(), Some(20));
-        let pages = [s.physical_address(), s.cgroup(), s.data_page_size(), s.code_page_size()];
-        assert_eq!(pages, [24, 25, 26, 27].map(Some));
+        assert_eq!([s.physical_address(), s.data_page_size()], [24, 26].map(Some));
     }
 }
 
