@@ -7,6 +7,7 @@ use super::layout::Usage;
 use super::scatter::LONGEST_PREFETCHED;
 use super::suspect::{Instruction, Suspect};
 use crate::names::{Engine, Place};
+use crate::sharing::listed;
 use crate::timeline::Region;
 
 const UNNAMED: &str = "This is all the memory that has no name. `--sort type,field` splits it by \
@@ -31,11 +32,9 @@ const NODE_CONTAINERS: [(&str, &str); 6] = [
 
 /// The bytes in use, in words: `` `x` and `y` ``.
 fn used(usage: &Usage) -> String {
-    let fields: Vec<_> = usage.fields.iter().map(|field| format!("`{field}`")).collect();
-    match fields.split_last() {
-        Some((only, [])) => only.clone(),
-        Some((last, others)) => format!("{} and {last}", others.join(", ")),
-        None => format!("the bytes in use, from +{}", usage.bytes.first().unwrap_or(&0)) + ",",
+    match usage.fields.is_empty() {
+        true => format!("the bytes in use, from +{},", usage.bytes.first().unwrap_or(&0)),
+        false => listed(usage.fields.iter().map(|field| format!("`{field}`"))),
     }
 }
 

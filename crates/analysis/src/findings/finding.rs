@@ -1,5 +1,7 @@
 //! A verdict as plain data, which every view can show.
 
+use itertools::Itertools;
+
 use crate::{Condition, Cost, SourceLine};
 
 /// One problem with one piece of data, and what to change.
@@ -30,13 +32,7 @@ pub struct Finding {
 impl Finding {
     /// The lines that make the accesses, costliest first.
     pub fn sources(&self) -> Vec<&SourceLine> {
-        let mut sources = Vec::new();
-        for source in self.sites.iter().filter_map(|site| site.source.as_ref()) {
-            if !sources.contains(&source) {
-                sources.push(source);
-            }
-        }
-        sources
+        self.sites.iter().filter_map(|site| site.source.as_ref()).unique().collect()
     }
 }
 

@@ -62,7 +62,10 @@ pub fn ranked(mut all: Vec<Finding>, total: &Cost, measure: Measure) -> Vec<Find
             None => findings.push(finding),
         }
     }
-    findings.iter_mut().for_each(|finding| finding.share = finding.cost.share_of(total, measure));
+    for finding in &mut findings {
+        // The cost of sharing may be an estimate from a part of the samples.
+        finding.share = finding.cost.share_of(total, measure).min(1.0);
+    }
 
     // Contended lines make an access slow wherever it lands.
     let is_sharing = |it: &Finding| matches!(it.kind, Kind::FalseSharing | Kind::TrueSharing);

@@ -88,7 +88,9 @@ pub fn examine<'a>(
     let looks = profile.fold(|| Selected::new(conditions, Looks { all: looks(), wants_hits }));
     let suspect = |(lead, look): (Lead<'a>, Look<'a>)| {
         let mut ways = Vec::from_iter(look.ways);
-        ways.sort_unstable_by_key(|((instruction, _), (example, _))| (*instruction, age(example)));
+        ways.sort_unstable_by_key(|&((instruction, way), (example, _))| {
+            (instruction, age(&example), way)
+        });
         let instruction = |ways: &[(Way, (Sample<'a>, Cost))]| Instruction {
             identity: ways[0].0.0,
             example: ways[0].1.0,

@@ -42,10 +42,17 @@ pub(super) fn advise(case: &Case, outcome: Outcome, profile: &Profile) -> String
         alignment: line_size.max(PAIR),
     };
     match outcome {
-        Outcome::TooRare(_) => "Nothing to change: it is written too rarely to cost anything.".into(),
-        Outcome::InTurns(_) => "Nothing to change: its threads were seen in turns, never at once.".into(),
+        Outcome::TooRare(_) => {
+            "Nothing to change: it is written too rarely to cost anything.".into()
+        }
+        Outcome::InTurns(_) => {
+            "Nothing to change: its threads were seen in turns, never at once.".into()
+        }
         Outcome::Contended(Verdict::FalseSharing, _) if case.size > line_size => {
-            format!("These are two lines, but this CPU fetches them as a pair. {}", scene.separate())
+            format!(
+                "These are two lines, but this CPU fetches them as a pair. {}",
+                scene.separate()
+            )
         }
         Outcome::Contended(Verdict::FalseSharing, _) => scene.separate(),
         Outcome::Contended(Verdict::TrueSharing, _) => scene.share_less(touches, profile),
@@ -59,8 +66,8 @@ pub(super) fn advise(case: &Case, outcome: Outcome, profile: &Profile) -> String
                 .into()
         }
         Outcome::Contended(Verdict::Undecided, _) => {
-            "The samples do not show whether the threads use the same bytes. Record for longer, and \
-             build with debug information so that the fields' sizes are known."
+            "The samples do not show whether the threads use the same bytes. Record for longer, \
+             and build with debug information so that the fields' sizes are known."
                 .into()
         }
     }
@@ -352,7 +359,7 @@ fn is_own(ty: &Type) -> bool {
 }
 
 /// `a`, `a and b`, or `a, b and c`.
-fn listed(items: impl Iterator<Item = String>) -> String {
+pub(crate) fn listed(items: impl Iterator<Item = String>) -> String {
     let mut items: Vec<String> = items.collect();
     let last = items.pop().unwrap_or_default();
     if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }

@@ -1,10 +1,11 @@
 //! The second pass: every touch of the candidate lines, in order.
 
+use std::hash::BuildHasher;
 use std::num::NonZeroU64;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::candidates::Candidates;
 use super::rules::Basis;
@@ -55,7 +56,14 @@ impl Gathered {
     /// It ends with the fewest halvings that fit, whatever the order of the batches.
     fn take(&mut self, batch: &mut Vec<Touch>, limit: usize) {
         let survives = |touch: &Touch, halvings| {
-            (touch.time >> SLICE).wrapping_mul(0x9e37_79b9_7f4a_7c15).leading_zeros() >= halvings
+            // Samples without a time form no pairs, and would all be in one slice.
+            let slice = match touch.time {
+                u64::MAX => {
+                    FxBuildHasher.hash_one((touch.tid, touch.ip, touch.address, touch.latency))
+                }
+                time => time >> SLICE,
+            };
+            slice.wrapping_mul(0x9e37_79b9_7f4a_7c15).leading_zeros() >= halvings
         };
         self.touches.extend(batch.drain(..).filter(|touch| survives(touch, self.halvings)));
         while self.touches.len() > limit && self.halvings < MOST_HALVINGS {
@@ -133,5 +141,14 @@ mod tests {
         assert_eq!((halvings, forward.len() % 4), (3, 0));
         assert!((450..=550).contains(&forward.len()));
         assert_eq!((halvings, forward), kept(&mut touches.rchunks(1000)));
+    }
+
+    #[test]
+    fn touches_without_a_time_are_thinned_and_not_all_dropped() {
+        let untimed = |cycles: u32| Touch { latency: cycles.try_into().ok(), ..at(u64::MAX) };
+        let mut gathered = Gathered::default();
+        gathered.take(&mut (0..4000).map(untimed).collect(), 600);
+        assert_eq!(gathered.halvings, 3);
+        assert!((400..=600).contains(&gathered.touches.len()));
     }
 }

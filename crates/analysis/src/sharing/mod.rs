@@ -19,6 +19,7 @@ mod rules;
 mod touch;
 mod watch;
 
+pub(crate) use advice::listed;
 pub(crate) use candidates::Candidates;
 use gather::Gathered;
 use judge::{Case, Judge};
@@ -131,9 +132,15 @@ fn doubts(report: &Report, basis: Basis, halvings: u32) -> Vec<String> {
     };
     let doubts = [
         missing.map(|what| format!("{what}; record both loads and stores")),
-        (source == Source::Signal).then(|| "sampling by signal has no watchpoints, so a rare writer may be missed".into()),
+        (source == Source::Signal).then(|| {
+            "sampling by signal has no watchpoints, so a rare writer may be missed".into()
+        }),
         (halvings > 0).then(|| {
-            format!("shared lines have so many samples that their counts are estimated from 1/{} of the time", 1 << halvings)
+            format!(
+                "shared lines have so many samples that their counts are estimated from 1/{} of \
+                 the time",
+                1 << halvings
+            )
         }),
     ];
     doubts.into_iter().flatten().collect()
