@@ -130,7 +130,7 @@ impl Writer {
         let count = if priority == Priority::Essential { CHUNKS } else { ORDINARY_CHUNKS };
         let first = |longest| (0..count).find_map(|chunk| self.lock(chunk, longest));
         let any = || first(0).or_else(|| first(CHUNK_WORDS - words));
-        let found = any().or_else(|| self.wait_for(any, priority));
+        let found = any().or_else(|| self.wait_for(any));
         match found {
             Some((chunk, _)) => hint.store(chunk as u16, Relaxed),
             None => {
@@ -142,16 +142,19 @@ impl Writer {
     }
 
     /// One lost `free` puts every block in doubt, which is worse than a pause. A lost tick is not.
-    fn wait_for<T>(self, room: impl Fn() -> Option<T>, priority: Priority) -> Option<T> {
+    fn wait_for<T>(self, room: impl Fn() -> Option<T>) -> Option<T> {
         let is_heap = core::ptr::eq(self.channel, HEAP.load(Relaxed));
+        let nobody_gave_up =
+            || self.accepts(Priority::Ordinary) && self.accepts(Priority::Essential);
+        let waiting = &self.channel.waiting;
         let (mut progress, mut naps) = (0, 0);
-        while is_heap && naps < PATIENCE && self.accepts(priority) {
+        while is_heap && naps < PATIENCE && nobody_gave_up() {
             system::sleep(NAP);
-            self.channel.naps.fetch_add(1, Relaxed);
+            waiting.naps.fetch_add(1, Relaxed);
             if let Some(found) = room() {
                 return Some(found);
             }
-            let before = core::mem::replace(&mut progress, self.channel.progress.load(Relaxed));
+            let before = core::mem::replace(&mut progress, waiting.progress.load(Relaxed));
             naps = if progress == before { naps + 1 } else { 0 };
         }
         None

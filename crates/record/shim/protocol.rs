@@ -30,15 +30,21 @@ pub struct Channel {
     /// For each priority, since when its events are being dropped, or 0. The recorder resets it,
     /// or sets it to [`CLOSED`].
     pub dropping_since: [AtomicU64; 2],
-    /// Changes while the recorder is at work.
-    pub progress: AtomicU64,
-    /// How many times a thread has slept for [`NAP`] because all chunks were full.
-    pub naps: AtomicU64,
     pub settings: tick::Settings,
+    pub waiting: Waiting,
     pub states: [State; CHUNKS],
     /// The chunk that each thread last wrote to. Only a hint, so threads may share one.
     pub current: [AtomicU16; 1024],
     pub chunks: [[AtomicU64; CHUNK_WORDS]; CHUNKS],
+}
+
+/// These change often, so they lie apart from what every event reads.
+#[repr(C, align(128))]
+pub struct Waiting {
+    /// The timestamp up to which the recorder has replayed events.
+    pub progress: AtomicU64,
+    /// How many times a thread has slept for [`NAP`] because all chunks were full.
+    pub naps: AtomicU64,
 }
 
 /// In nanoseconds.

@@ -33,11 +33,11 @@ pub const TGKILL: Call = Call(234, 131);
 pub const OPENAT: Call = Call(257, 56);
 pub const SECCOMP: Call = Call(317, 277);
 const SIGPROCMASK: Call = Call(14, 135);
-const NANOSLEEP: Call = Call(35, 101);
 const GETPID: Call = Call(39, 172);
 const GETRLIMIT: Call = Call(97, 163);
 const GETPPID: Call = Call(110, 173);
 const GETTID: Call = Call(186, 178);
+const FUTEX: Call = Call(202, 98);
 const FSTATAT: Call = Call(262, 79);
 
 impl Call {
@@ -127,11 +127,14 @@ pub fn monotonic() -> u64 {
     time[0] * 1_000_000_000 + time[1]
 }
 
-/// Sleeps for less than a second, or until a signal comes.
+/// Sleeps for less than a second, or until a signal comes. A sandbox may forbid `nanosleep`, but
+/// must allow the futex wait that `malloc` itself makes.
 pub fn sleep(nanoseconds: u64) {
-    let time = [0, nanoseconds];
-    // SAFETY: the buffer is a `struct timespec`, which is only read.
-    let _may_end_early = unsafe { call(NANOSLEEP, [&raw const time as usize, 0]) };
+    const FUTEX_WAIT_PRIVATE: usize = 128;
+    let (word, time) = (0u32, [0, nanoseconds]);
+    let wait = [&raw const word as usize, FUTEX_WAIT_PRIVATE, 0, &raw const time as usize];
+    // SAFETY: the word and the `struct timespec` are only read.
+    let _times_out = unsafe { call(FUTEX, wait) };
 }
 
 pub fn stack_limit() -> Option<usize> {

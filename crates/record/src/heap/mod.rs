@@ -176,9 +176,12 @@ impl Tracker {
 
     /// Returns `time` as the events are stamped.
     fn replay_events(&mut self, time: u64) -> Stamp {
-        self.preload.receiver.show_progress();
         let stamp = self.replay.clock().stamp_of(time);
-        self.backlog.release(stamp, |event| self.replay.apply(event));
+        self.backlog.release(stamp, |event| {
+            self.preload.receiver.show_progress(event.stamp);
+            self.replay.apply(event);
+        });
+        self.preload.receiver.show_progress(stamp);
         stamp
     }
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::time::Duration;
 
 use super::backlog::{Backlog, Event};
-use super::clock::Clock;
+use super::clock::{Clock, Stamp};
 use super::protocol::{CHUNK_WORDS, CHUNKS, CLOSED, Channel, HOLDER_SHIFT, NAP, tick};
 
 const SHM_NORESERVE: i32 = 0o10000;
@@ -57,13 +57,13 @@ impl Receiver {
     }
 
     /// Tells threads that wait for room that it will come.
-    pub fn show_progress(&self) {
-        self.channel().progress.fetch_add(1, Relaxed);
+    pub fn show_progress(&self, replayed: Stamp) {
+        self.channel().waiting.progress.store(replayed, Relaxed);
     }
 
     /// How long threads have waited for room, in all.
     pub fn waited(&self) -> Duration {
-        Duration::from_nanos(self.channel().naps.load(Relaxed).saturating_mul(NAP))
+        Duration::from_nanos(self.channel().waiting.naps.load(Relaxed).saturating_mul(NAP))
     }
 
     fn channel(&self) -> &Channel {

@@ -27,6 +27,11 @@ fn an_unmapped_stack_is_not_read_again() {
     check_same_output(&build("stacks.c", &[]).path);
 }
 
+#[test]
+fn waiting_for_room_needs_no_system_call_that_a_sandbox_would_forbid() {
+    check_same_output(&build("sandboxed.c", &[]).path);
+}
+
 /// Once a recording is over, any user may come to own a segment with its channel's id.
 #[test]
 fn a_channel_with_another_key_is_told_nothing() {
