@@ -100,6 +100,9 @@ fn format_of(output: &Path) -> anyhow::Result<Format> {
         ["gz", ..] => {
             anyhow::bail!("only pprof is compressed; pass --format pprof, or pipe to gzip")
         }
+        [view @ ("json" | "html"), _, ..] => anyhow::bail!(
+            "export writes no {view}; `linesight report` does, or pass --format csv to keep the name"
+        ),
         _ => Format::Csv,
     })
 }

@@ -49,6 +49,14 @@ fn folded_stacks_carry_the_weighted_cost() {
 }
 
 #[test]
+fn csv_is_not_written_under_the_name_of_another_format() {
+    let sandbox = two_recordings();
+    let refusal = sandbox.linesight("export -o samples.JSON").exit_with(2).stderr;
+    assert!(refusal.contains("no json") && !sandbox.path("samples.JSON").exists(), "{refusal}");
+    sandbox.linesight("export -o samples.json --format csv").succeed();
+}
+
+#[test]
 fn a_recording_is_never_overwritten_and_a_failure_keeps_the_earlier_export() {
     let sandbox = two_recordings();
     let refusal = sandbox.linesight("export -o perf.data").exit_with(2).stderr;
