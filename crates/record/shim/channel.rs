@@ -213,6 +213,16 @@ pub fn connect() -> Option<&'static Channel> {
     Some(writer.channel)
 }
 
+/// Ends this process's blocks, and follows no more until it execs.
+#[cold]
+pub fn stop_tracking() {
+    // A child of `vfork` shares its parent's memory.
+    if let Some(writer) = Writer::get().filter(|writer| writer.pid == system::pid()) {
+        let channel = HEAP.swap(null_mut(), Relaxed);
+        writer.send(Priority::Essential, event::START, &[allocator::SANDBOXED, channel as u64]);
+    }
+}
+
 /// Attaches to the channel whose id and key are in an environment variable.
 fn open(variable: &str) -> Option<Writer> {
     let value = |entry: &'static [u8]| entry.strip_prefix(variable.as_bytes())?.strip_prefix(b"=");

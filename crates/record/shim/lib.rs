@@ -5,9 +5,10 @@
 //!
 //! - It never allocates, and has no thread-local storage: glibc sizes a heap block for each
 //!   thread by the number of modules that have some. The heap is laid out as without it.
-//! - It never waits for another thread, and holds nothing across a call into the program or its
-//!   allocator. So it is safe in signal handlers, across `fork` and when an exception passes.
-//! - It leaves `errno` and the program's descriptors and signals alone, and prints nothing.
+//! - It holds nothing across a call into the program or its allocator, and waits only for the
+//!   recorder and the dynamic linker. So it is safe in signal handlers, across `fork` and when an
+//!   exception passes.
+//! - It leaves `errno` alone and prints nothing. Only ticks use a signal and, briefly, a descriptor.
 //!
 //! `build.rs` compiles it on its own. It is also a Cargo example, for clippy and rustfmt.
 #![no_std]
@@ -19,6 +20,7 @@ mod mappings;
 mod modules;
 mod next;
 mod protocol;
+mod sandbox;
 mod site;
 mod system;
 mod threads;

@@ -83,9 +83,8 @@ unsafe extern "C" fn shmat(id: c_int, hint: usize, flags: c_int) -> usize {
     let address = forward!(NEXT, (id: c_int, hint: usize, flags: c_int) -> usize);
     let mut status = [0usize; 14];
     // SAFETY: the buffer has the size of `struct shmid64_ds`.
-    if unsafe { system::call(system::SHMCTL, [id as usize, IPC_STAT, &raw mut status as usize]) }
-        .is_ok()
-    {
+    let ask = |to: usize| unsafe { system::call(system::SHMCTL, [id as usize, IPC_STAT, to]) };
+    if Writer::get().is_some() && ask(&raw mut status as usize).is_ok() {
         mapped(event::MAP_SHARED, address, status[SEGMENT_SIZE]);
     }
     address

@@ -140,6 +140,8 @@ pub mod allocator {
     pub const BUILT_IN: u64 = 1;
     /// A sanitizer's, which must see its real callers.
     pub const SANITIZER: u64 = 2;
+    /// Any, in a program that starts over because it has entered seccomp.
+    pub const SANDBOXED: u64 = 3;
 }
 
 /// The CPU's constant-rate counter, or 0 on an architecture that has no shim.

@@ -14,8 +14,9 @@ use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-pub use handler::expect_threads;
+pub use handler::{SIGNAL, expect_threads};
 pub use listing::send_if_modules_changed;
+pub use retreat::begin as retreat;
 
 use crate::channel::Writer;
 use crate::protocol::{Priority, tick};
@@ -33,7 +34,8 @@ static FORKING: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 
 /// `None` unless this process is being sampled.
 pub fn writer() -> Option<Writer> {
-    Writer::for_ticks().filter(|writer| writer.is_open() && !retreat::has_begun())
+    // In a forked child, getting a writer takes system calls.
+    (!retreat::has_begun()).then(Writer::for_ticks)?.filter(|writer| writer.is_open())
 }
 
 /// Announces the program and starts to sample its main thread.

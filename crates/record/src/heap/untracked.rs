@@ -19,7 +19,7 @@ const NOTICEABLE: Duration = Duration::from_millis(100);
 
 /// What kept tracking from following some heap blocks. The text gives the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum Untracked {
     #[error(
         "heap blocks get no allocation site, because a running process can't be tracked, nor can \
@@ -40,6 +40,11 @@ pub enum Untracked {
          allocator. Build it without -fsanitize"
     )]
     Sanitizer(PathBuf),
+    #[error(
+        "heap blocks of {0:?} get no allocation site once it has entered seccomp, which could kill \
+         it for being tracked. Turn its sandbox off"
+    )]
+    Sandboxed(PathBuf),
     #[error(
         "heap blocks of {0:?} get no allocation site: it started without linesight's LD_PRELOAD, \
          as another user, with file capabilities or in a container. Run linesight on it directly"
@@ -86,6 +91,7 @@ fn cause(program: &Program) -> Option<Untracked> {
     let cause = match program.allocator {
         Some(allocator::BUILT_IN) => Untracked::BuiltIn,
         Some(allocator::SANITIZER) => Untracked::Sanitizer,
+        Some(allocator::SANDBOXED) => Untracked::Sandboxed,
         Some(_) => {
             has_prefixed_allocator(&Binary::open(&path).ok()?).then_some(Untracked::BuiltIn)?
         }

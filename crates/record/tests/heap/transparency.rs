@@ -28,8 +28,13 @@ fn an_unmapped_stack_is_not_read_again() {
 }
 
 #[test]
-fn waiting_for_room_needs_no_system_call_that_a_sandbox_would_forbid() {
-    check_same_output(&build("sandboxed.c", &[]).path);
+fn a_program_that_enters_seccomp_is_left_alone_but_not_one_that_only_asks_about_it() {
+    let program = build("sandboxed.c", &[]);
+    for mode in [&[][..], &["strict"]] {
+        let warnings = program.track_with(mode, None).warnings;
+        assert!(matches!(warnings[..], [Untracked::Sandboxed(_)]), "{mode:?}: {warnings:?}");
+    }
+    assert!(program.track_with(&["asking"], None).warnings.is_empty());
 }
 
 /// Once a recording is over, any user may come to own a segment with its channel's id.
