@@ -285,10 +285,9 @@ impl Scene<'_> {
         let names =
             distinct(written().filter_map(|place| own_field(place).or_else(|| place.variable())));
         let takes_lock = |party: &Party| {
-            let sample = party.touch.sample();
-            let frames =
-                profile.locate(&sample).code().map(|code| code.frames()).unwrap_or_default();
-            let function = profile.locate(&sample).code().and_then(|code| code.function());
+            let code = party.touch.code(profile);
+            let frames = code.map(|code| code.frames()).unwrap_or_default();
+            let function = code.and_then(|code| code.function());
             let mut names = frames
                 .iter()
                 .filter_map(|frame| frame.function.as_deref())

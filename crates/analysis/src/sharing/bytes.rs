@@ -3,6 +3,9 @@
 //! Pairs of samples cannot say: two threads that both use every field are mostly caught at
 //! different ones. So each access is set against all that other threads did around that time.
 
+use std::ops::RangeInclusive;
+
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::rules::Basis;
@@ -16,6 +19,10 @@ const EPOCH: usize = 512;
 const STRAY: u64 = 32;
 /// What an access of unknown width is taken to cover at most.
 const WIDEST: u64 = 8;
+
+/// glibc's locks, and how far past the word that is fought over they keep their kind. Every
+/// locker reads that and none writes it, but it cannot be moved.
+const LOCKS: [(&str, u64); 2] = [("pthread_mutex_", 16), ("pthread_rwlock_", 48)];
 
 /// The accesses that paid for the line, by what other threads did meanwhile.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,9 +56,11 @@ impl Bytes {
         for touch in touches.iter().filter(|touch| touch.width == 0) {
             *alignments.entry(touch.ip).or_insert(WIDEST) |= touch.position;
         }
+        let locks = Locks::of(touches, profile);
         let mut uses = FxHashMap::<Use, (u64, u64)>::default();
         for (index, touch) in touches.iter().enumerate() {
-            let (start, width) = (touch.position, u64::from(touch.width));
+            let start = locks.word_of(touch, profile).unwrap_or(touch.position);
+            let width = u64::from(touch.width);
             let widest = match alignments.get(&touch.ip).filter(|_| width == 0) {
                 Some(bits) => {
                     field_size(touch, profile).unwrap_or(WIDEST).min(1 << bits.trailing_zeros())
@@ -105,6 +114,28 @@ impl Bytes {
         self.same += other.same;
         self.unsure += other.unsure;
         self.writes += other.writes;
+    }
+}
+
+/// The bytes from each lock's word to its kind.
+struct Locks(Vec<RangeInclusive<u64>>);
+
+impl Locks {
+    fn of(touches: &[Touch], profile: &Profile) -> Self {
+        let atomic = touches.iter().filter(|it| it.locked).unique_by(|it| (it.ip, it.position));
+        let lock = |touch: &Touch| {
+            let function = touch.code(profile)?.function()?;
+            let (_, kind) = LOCKS.iter().find(|(name, _)| function.contains(name))?;
+            Some(touch.position..=touch.position.saturating_add(*kind))
+        };
+        Self(atomic.filter_map(lock).unique().sorted_by_key(|lock| *lock.start()).collect())
+    }
+
+    /// The word of the lock that the C library is using with `touch`.
+    fn word_of(&self, touch: &Touch, profile: &Profile) -> Option<u64> {
+        let own = self.0.iter().find(|lock| *lock.start() == touch.position);
+        let lock = own.or_else(|| self.0.iter().find(|lock| lock.contains(&touch.position)))?;
+        touch.code(profile).is_some_and(|code| code.is_runtime()).then_some(*lock.start())
     }
 }
 

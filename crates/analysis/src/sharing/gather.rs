@@ -1,5 +1,6 @@
 //! The second pass: every touch of the candidate lines, in order.
 
+use std::cell::LazyCell;
 use std::hash::BuildHasher;
 use std::num::NonZeroU64;
 use std::sync::{Mutex, PoisonError};
@@ -21,6 +22,11 @@ const BATCH: usize = 4096;
 /// They last 2 to the power of this many nanoseconds: 17 ms.
 const SLICE: u32 = 24;
 const MOST_HALVINGS: u32 = 20;
+
+/// How many halvings a slice survives.
+fn stamina(slice: u64) -> u8 {
+    slice.wrapping_mul(0x9e37_79b9_7f4a_7c15).leading_zeros() as u8
+}
 
 /// Touches sorted by line and then by time.
 #[derive(Default)]
@@ -55,20 +61,10 @@ impl Gathered {
 
     /// It ends with the fewest halvings that fit, whatever the order of the batches.
     fn take(&mut self, batch: &mut Vec<Touch>, limit: usize) {
-        let survives = |touch: &Touch, halvings| {
-            // Samples without a time form no pairs, and would all be in one slice.
-            let slice = match touch.time {
-                u64::MAX => {
-                    FxBuildHasher.hash_one((touch.tid, touch.ip, touch.address, touch.latency))
-                }
-                time => time >> SLICE,
-            };
-            slice.wrapping_mul(0x9e37_79b9_7f4a_7c15).leading_zeros() >= halvings
-        };
-        self.touches.extend(batch.drain(..).filter(|touch| survives(touch, self.halvings)));
+        self.touches.extend(batch.drain(..).filter(|touch| self.halvings <= touch.stamina.into()));
         while self.touches.len() > limit && self.halvings < MOST_HALVINGS {
             self.halvings += 1;
-            self.touches.retain(|touch| survives(touch, self.halvings));
+            self.touches.retain(|touch| self.halvings <= touch.stamina.into());
         }
     }
 }
@@ -89,13 +85,13 @@ impl Gatherer<'_> {
     }
 
     #[cold]
-    fn keep(&mut self, at: &Located, touch: Touch) {
+    fn keep(&mut self, at: &Located, touch: Touch, slice: u64) {
         if !touch.place(at.profile).is_some_and(|place| place.is_profiler()) {
             let selected = touch.seen != Seen::Beside && self.filter.passes(at);
             let epoch = at.moment().map(|moment| at.profile.names.code_epoch(moment));
             let known = self.calls.entry((epoch, at.call_identity()));
             let call = *known.or_insert_with(|| NonZeroU64::new(at.call()?));
-            self.batch.push(Touch { selected, call, ..touch });
+            self.batch.push(Touch { selected, call, stamina: stamina(slice), ..touch });
         }
         if self.batch.len() == BATCH {
             self.hand_in();
@@ -105,13 +101,21 @@ impl Gatherer<'_> {
 
 impl Fold<'_> for Gatherer<'_> {
     #[inline]
-    fn add(&mut self, at: &Located) {
+    fn add_all(&mut self, batch: &[&Located]) {
         let candidates = self.candidates;
-        Touch::each(at, &candidates.memories, |touch| {
-            if candidates.holds(&touch, self.basis) {
-                self.keep(at, touch);
-            }
+        // Where samples have no time, a batch stands for a slice of it.
+        let untimed = LazyCell::new(|| {
+            let content = |at: &&Located| (at.sample.tid, at.sample.ip, at.sample.address);
+            FxBuildHasher.hash_one(Vec::from_iter(batch.iter().map(content)))
         });
+        for at in batch {
+            Touch::each(at, &candidates.memories, |touch| {
+                if candidates.holds(&touch, self.basis) {
+                    let slice = at.sample.time.map_or_else(|| *untimed, |time| time >> SLICE);
+                    self.keep(at, touch, slice);
+                }
+            });
+        }
     }
 
     fn merge(&mut self, mut other: Self) {
@@ -125,7 +129,8 @@ mod tests {
     use crate::sharing::memory::Memory;
 
     fn at(time: u64) -> Touch {
-        Touch::new((Memory::KERNEL, 0), (1, 1, None), time, 0, 0)
+        let touch = Touch::new((Memory::KERNEL, 0), (1, 1, None), time, 0, 0);
+        Touch { stamina: stamina(time >> SLICE), ..touch }
     }
 
     #[test]
@@ -141,14 +146,5 @@ mod tests {
         assert_eq!((halvings, forward.len() % 4), (3, 0));
         assert!((450..=550).contains(&forward.len()));
         assert_eq!((halvings, forward), kept(&mut touches.rchunks(1000)));
-    }
-
-    #[test]
-    fn touches_without_a_time_are_thinned_and_not_all_dropped() {
-        let untimed = |cycles: u32| Touch { latency: cycles.try_into().ok(), ..at(u64::MAX) };
-        let mut gathered = Gathered::default();
-        gathered.take(&mut (0..4000).map(untimed).collect(), 600);
-        assert_eq!(gathered.halvings, 3);
-        assert!((400..=600).contains(&gathered.touches.len()));
     }
 }

@@ -199,15 +199,16 @@ impl Row {
         let statement = |it: &'a Access| Some((it.tid, it.offset, it.source.as_ref()?));
         let stores = accesses.clone().filter(|it| it.op == Op::Store);
         let updates: BTreeSet<_> = stores.filter_map(statement).collect();
-        let mut rows = BTreeMap::<_, (Self, BTreeSet<_>)>::new();
+        let mut rows = BTreeMap::<_, (Self, BTreeSet<_>, u64)>::new();
         for it in accesses {
             let writes =
                 it.op == Op::Store || statement(it).is_some_and(|it| updates.contains(&it));
             // A line that calls a library is one row, whichever functions do the work.
             let function = it.function.as_ref().filter(|_| it.source.is_none());
             let key = (it.offset, &it.object, &it.field, &it.source, function, (&it.label, writes));
-            let (row, threads) = rows.entry(key).or_default();
-            if it.cost.samples >= row.site.cost.samples {
+            let (row, threads, most) = rows.entry(key).or_default();
+            if it.cost.samples >= *most {
+                *most = it.cost.samples;
                 row.site.function = it.function.as_deref().map(str::to_owned);
             }
             row.label.clone_from(&it.label);
@@ -217,21 +218,22 @@ impl Row {
             row.write_interval = row.write_interval.into_iter().chain(it.write_interval).min();
             threads.insert((it.tid, &it.thread));
         }
-        let rows = rows.into_iter().map(|((offset, object, field, source, ..), (row, threads))| {
-            let thread = match (threads.len(), threads.first()) {
-                (1, Some((tid, Some(name)))) => format!("{name}/{tid}"),
-                (1, Some((tid, None))) => format!("thread {tid}"),
-                (count, _) => format!("{count} threads"),
-            };
-            let site = Site {
-                offset: Some(offset),
-                field: field.as_deref().map(str::to_owned),
-                thread: Some(thread),
-                source: source.clone(),
-                ..row.site
-            };
-            Self { site, object: object.clone(), ..row }
-        });
+        let rows =
+            rows.into_iter().map(|((offset, object, field, source, ..), (row, threads, _))| {
+                let thread = match (threads.len(), threads.first()) {
+                    (1, Some((tid, Some(name)))) => format!("{name}/{tid}"),
+                    (1, Some((tid, None))) => format!("thread {tid}"),
+                    (count, _) => format!("{count} threads"),
+                };
+                let site = Site {
+                    offset: Some(offset),
+                    field: field.as_deref().map(str::to_owned),
+                    thread: Some(thread),
+                    source: source.clone(),
+                    ..row.site
+                };
+                Self { site, object: object.clone(), ..row }
+            });
         rows.collect()
     }
 }
@@ -255,7 +257,7 @@ fn accesses(case: &Case, judge: &Judge) -> Vec<Access> {
         let (place, who) = (touch.place(profile), who(&touch));
         // A watchpoint sees no callers, so its hits in a library join the samples like them.
         if let (Seen::Watched(_), Some(&call)) = (touch.seen, calls.get(&who))
-            && profile.locate(&touch.sample()).code().is_some_and(Code::is_library)
+            && touch.code(profile).is_some_and(Code::is_library)
         {
             touch.call = Some(call);
         }

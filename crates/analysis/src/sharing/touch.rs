@@ -8,7 +8,7 @@ use linesight_perfdata::additions::timer::Certainty;
 use linesight_perfdata::additions::watch::Probe;
 
 use super::memory::{Memories, Memory};
-use crate::names::Place;
+use crate::names::{Code, Place};
 use crate::profile::Located;
 use crate::{Cost, Profile, Sample};
 
@@ -38,6 +38,8 @@ pub(super) struct Touch {
     pub selected: bool,
     pub period: u64,
     pub latency: Option<NonZeroU32>,
+    /// How many times the touches can be halved before this one goes.
+    pub stamina: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -143,6 +145,7 @@ impl Touch {
             selected: false,
             period: 0,
             latency: None,
+            stamina: u8::MAX,
         }
     }
 
@@ -164,6 +167,10 @@ impl Touch {
 
     pub fn place<'a>(&self, profile: &'a Profile) -> Option<Place<'a>> {
         profile.names.place(profile.names.moment(self.pid, self.time), self.ip, self.address)
+    }
+
+    pub fn code<'a>(&self, profile: &'a Profile) -> Option<Code<'a>> {
+        profile.names.code(profile.names.moment(self.pid, self.time), self.ip)
     }
 
     pub fn charge(&self, cost: &mut Cost) {

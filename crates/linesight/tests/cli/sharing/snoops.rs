@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use linesight_binary::Binary;
 use linesight_perfdata::{Attr, Inode, Mmap, Record, SampleFields};
 use serde_json::{Value, json};
 
@@ -40,6 +41,32 @@ fn the_bytes_decide_the_verdict() {
     let hand_over = [(1, 0, STORE), (1, 8, STORE), (1, 16, STORE), (2, 16, HITM)];
     assert_eq!(judged(&hand_over), json!([["true_sharing", "confirmed"]]));
     assert_eq!(judged(&[(1, 0, HITM), (2, 8, HITM)]), json!([["undecided", "possible"]]));
+}
+
+#[test]
+fn the_kind_of_a_lock_is_shared_as_truly_as_its_word() {
+    const CODE: u64 = 1 << 40;
+    const ATOMIC: u64 = HITM | 2 << 24;
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("libc.c"), "void pthread_mutex_lock(void) {}").unwrap();
+    sandbox.command("cc").args(["-shared", "libc.c", "-o", "libc.so.6"]).succeed();
+    let library = Binary::open(sandbox.path("libc.so.6")).unwrap();
+    let lock = library.functions().iter().find(|it| it.name == "pthread_mutex_lock").unwrap();
+    let judged = |second_lock: u64, reader: u64| {
+        let mut built = Built::pebs(&sandbox.path("perf.data"));
+        let path = library.path().as_os_str().as_encoded_bytes();
+        let code = Mmap { pid: 10, start: CODE, len: 1 << 16, path, ..Mmap::default() };
+        built.record(Record::Mmap(Mmap { executable: true, ..code }));
+        for (tid, word) in [(1, LINE), (2, LINE + second_lock)].repeat(20) {
+            built.sample(SampleFields { ip: reader, ..by(tid, word + 16, HITM) });
+            built.sample(SampleFields { ip: CODE + lock.start, ..by(tid, word, ATOMIC) });
+        }
+        built.finish();
+        verdicts(&sandbox)[0][0].clone()
+    };
+    assert_eq!(judged(0, CODE + lock.start + 1), "true_sharing");
+    assert_eq!(judged(40, CODE + lock.start + 1), "false_sharing");
+    assert_eq!(judged(0, 0x1000), "mixed");
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn timed(write: impl FnOnce(&mut Built)) -> Sandbox {
     let mut built =
         Built { writer: Writer::new(file, &events, features, Compression::None).unwrap(), time: 0 };
     let machine = Machine { source: Source::Timer, ..Machine::default() };
-    built.writer.addition(Kind::Machine, 1, &machine.to_payload());
+    built.writer.addition(Kind::Machine, &machine.to_payload());
     built.map(10, LINE, 1 << 20, "//anon");
     write(&mut built);
     built.finish();
@@ -131,11 +131,7 @@ fn a_freed_and_reused_block_is_not_shared() {
                 frames: Vec::new(),
                 totals: Default::default(),
             }];
-            built.writer.addition(
-                Kind::Heap,
-                1,
-                &Heap { blocks, sites, ..Heap::default() }.encode(),
-            );
+            built.writer.addition(Kind::Heap, &Heap { blocks, sites, ..Heap::default() }.encode());
         });
         assert_eq!(verdicts(&sandbox).as_array().unwrap().len(), lines);
     }
@@ -166,7 +162,7 @@ fn watched(interval: u64, delay: u64) -> Sandbox {
                 trap: TRAP,
                 hits: reads.chain(writes).collect(),
             };
-            built.writer.addition(Kind::Watch, 1, &probe.to_payload());
+            built.writer.addition(Kind::Watch, &probe.to_payload());
         }
     })
 }
