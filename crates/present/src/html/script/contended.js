@@ -14,9 +14,8 @@ export function contended({ report, choice }) {
     FACETS.every((facet) => {
       const entry = report.entries[facet][choice[facet] ?? -1];
       // Code without a symbol is listed as `[unknown] in BINARY`.
-      return (
-        !entry || entry.name === access[facet] || entry.name.startsWith(`${access[facet]} in `)
-      );
+      const name = entry?.name.replace(/^(\[unknown\]) in .*/s, "$1");
+      return !entry || name === access[facet];
     });
   const lines = report.contended.filter(({ accesses }) => accesses.some(isChosen));
   if (lines.length === 0) return null;

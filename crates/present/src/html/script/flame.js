@@ -40,7 +40,7 @@ export function flame({ report, choice }) {
       const names = { title, "aria-label": title, "data-key": `call-${call.id}` };
       return onClick(h(`button.${kind}`, { ...place, ...names }, call.name), () => open(call));
     });
-    redraw(holder, [roving(h(".flame", {}, boxes))]);
+    redraw(holder, [roving(h(".flame", { "data-key": "flame" }, boxes))]);
   };
   open(root);
   const help = `Width is ${WHOLE[report.measure]}. Choose a call to widen it, and All to go back.`;

@@ -54,7 +54,9 @@ export function levels({ report, choice }) {
     scale && total(loads).amount > 0 && strip("Their latency", loads, "amount"),
     h(".scroll", {}, h("table", {}, h("thead", {}, titles), h("tbody", {}, body))),
     scale && note("Latencies are in cycles. Each level's histogram has a height of its own."),
-    latencies.caveat !== caveat && note(`Histograms: ${latencies.caveat}`),
+    scale &&
+      latencies.caveat !== caveat &&
+      note(`Histograms: ${latencies.caveat ?? "These are filtered in full."}`),
   );
 }
 

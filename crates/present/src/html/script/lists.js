@@ -55,7 +55,11 @@ export function choiceBar(view) {
     const { name } = report.entries[facet][choice[facet] ?? 0];
     const label = { "aria-label": `Stop filtering by ${facet} ${name}`, title: name };
     const chip = h("button.chip", label, h("span.name", {}, `${facet} `, h("b", {}, name)), "×");
-    return onClick(chip, () => choose({ ...choice, [facet]: undefined }));
+    return onClick(chip, () => {
+      choose({ ...choice, [facet]: undefined });
+      const entry = document.querySelector(`[data-key="${facet}-${choice[facet]}"]`);
+      if (entry instanceof HTMLElement) entry.focus({ preventScroll: true });
+    });
   });
   let status = "Choose an object, function or thread to filter everything below.";
   if (chosen.length > 0) {
