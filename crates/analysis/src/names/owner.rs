@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use linesight_binary::{Frame, Origin, Symbol, demangle};
+use linesight_binary::{Frame, Language, Origin, Symbol, demangle};
 
 use super::Code;
 
@@ -22,8 +22,9 @@ const RUNTIMES: [&str; 12] = [
     "libtcmalloc",
 ];
 /// How the standard libraries' function names start, for code without debug information.
-const NAMESPACES: [&str; 7] =
-    ["std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", "__rust", "__rdl_"];
+const NAMESPACES: [&str; 4] = ["std::", "__gnu_cxx::", "__rust", "__rdl_"];
+/// C++ programs are free to have these of their own.
+const RUST_NAMESPACES: [&str; 3] = ["alloc::", "core::", "hashbrown::"];
 
 /// The library function that a Rust thread's closure is inlined into.
 const THREAD_START: &str = "__rust_begin_short_backtrace";
@@ -48,7 +49,7 @@ impl Code<'_> {
     pub fn is_library(self) -> bool {
         let has_only_library_lines = || match Frame::own(&self.frames()) {
             Some(frame) => frame.is_library(),
-            None => self.function().is_some_and(|name| is_standard(&name)),
+            None => self.function().is_some_and(|name| is_standard(&name, Language::Other)),
         };
         self.is_runtime() || self.is_profiler() || has_only_library_lines()
     }
@@ -60,8 +61,9 @@ impl Code<'_> {
         match stems.next()? {
             "python" => Some(Engine::Python),
             "jvm" => Some(Engine::Java),
-            "node" | "nodejs" | "v8" => Some(Engine::JavaScript),
-            _ => None,
+            "node" | "v8" if name.starts_with("lib") => Some(Engine::JavaScript),
+            // Many a program is called `node`, and V8 is linked into others.
+            _ => self.function()?.starts_with("v8::").then_some(Engine::JavaScript),
         }
     }
 }
@@ -80,13 +82,27 @@ pub(super) fn function_name(symbol: Symbol, frames: impl Fn(u64) -> Arc<[Frame]>
 
 /// Judges by the function's name as well as by its file.
 pub(super) fn origin(frame: &Frame) -> Origin {
-    match frame.function.as_deref().is_some_and(is_standard) {
+    match frame.function.as_deref().is_some_and(|name| is_standard(name, frame.language)) {
         true => Origin::Library,
         false => frame.origin(),
     }
 }
 
-fn is_standard(function: &str) -> bool {
+fn is_standard(function: &str, language: Language) -> bool {
     let name = function.trim_start_matches('<');
-    NAMESPACES.iter().any(|start| name.starts_with(start)) || name == "_start"
+    let is_in = |namespaces: &[&str]| namespaces.iter().any(|start| name.starts_with(start));
+    is_in(&NAMESPACES) || language != Language::Cpp && is_in(&RUST_NAMESPACES) || name == "_start"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn core_is_a_standard_library_only_in_rust() {
+        let function = Some("core::Book::open".to_owned());
+        let of =
+            |language| origin(&Frame { function: function.clone(), language, ..Frame::default() });
+        assert_eq!([Language::Cpp, Language::Rust].map(of), [Origin::User, Origin::Library]);
+    }
 }

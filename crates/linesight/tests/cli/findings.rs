@@ -243,6 +243,8 @@ fn an_interpreters_own_memory_gets_advice_for_its_language() {
     let program = sandbox.compile(&fixture("tables.c"), "");
     std::fs::rename(program, sandbox.path("python3.12")).unwrap();
     assert_advises(&findings_of(&sandbox, "python3.12 together")[0], "NumPy");
+    std::fs::rename(sandbox.compile(&fixture("tables.c"), ""), sandbox.path("node")).unwrap();
+    assert!(!findings_of(&sandbox, "node together")[0]["advice"].as_str().unwrap().contains("V8"));
 }
 
 #[test]

@@ -98,7 +98,7 @@ fn time_in_the_c_library_goes_to_the_callers_line_and_field() {
         let query = "--sort caller,type,field --where dso=libc.so.6 --where object=account --top 2";
         let mut rows = rows(&sandbox, query);
         rows.sort_by_key(|row| row["caller"].to_string());
-        let expected = json!([["bank.c:11", "account", "lock"], ["bank.c:13", "account", "lock"]]);
+        let expected = json!([["bank.c:14", "account", "lock"], ["bank.c:16", "account", "lock"]]);
         assert_eq!(columns(&rows.into(), "caller type field"), expected, "{flags}");
     }
 }
