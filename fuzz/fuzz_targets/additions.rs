@@ -34,7 +34,7 @@ fn holding(payload: &[u8]) -> Recording {
     let (file, events) = (Cursor::new(Vec::new()), [Event::default()]);
     let mut writer = Writer::new(file, &events, Features::default(), Compression::None).unwrap();
     for kind in [Kind::Machine, Kind::Watch] {
-        writer.addition(kind, kind.version(), payload);
+        writer.addition(kind, payload);
     }
     let recording = Recording::from_reader(&writer.finish().unwrap().into_inner()[..]).unwrap();
     // A payload may look like records, and must never be taken for them.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 use std::sync::mpsc;
-use std::thread;
+use std::{io, thread};
 
 use crate::names::{Identity, extended};
 use crate::profile::Located;
@@ -142,7 +142,7 @@ impl Profile {
     /// That must leave it empty, to be filled again.
     ///
     /// Each of `runs` is looked up once for a sample, so keys that vary together belong in one.
-    pub fn stream<T: Encoder, E>(
+    pub fn stream<T: Encoder, E: From<io::Error>>(
         &self,
         runs: &[&[Key]],
         conditions: &[Condition],
@@ -156,7 +156,7 @@ impl Profile {
             let start = |first: usize| {
                 let (fill, filled) = mpsc::sync_channel(WAITING_BATCHES);
                 let (empty, emptied) = mpsc::channel();
-                scope.spawn(move || {
+                let worker = thread::Builder::new().spawn_scoped(scope, move || {
                     let mut rows = Rows::new(runs, conditions, encoder);
                     parts[first..].iter().step_by(workers).try_for_each(|part| {
                         let send = |rows: &mut Rows<T>| {
@@ -171,9 +171,11 @@ impl Profile {
                         send(&mut rows).and_then(|()| fill.send(None))
                     })
                 });
-                (filled, empty)
+                worker.map(|_| (filled, empty)).map_err(|error| {
+                    io::Error::other(format!("cannot start a thread: {error}. Raise `ulimit -u`"))
+                })
             };
-            let channels: Vec<_> = (0..workers).map(start).collect();
+            let channels = (0..workers).map(start).collect::<io::Result<Vec<_>>>()?;
             for ((filled, empty), done) in channels.iter().cycle().zip(1..=parts.len()) {
                 for mut batch in filled.iter().map_while(|batch| batch) {
                     write(&mut batch)?;

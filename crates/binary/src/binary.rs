@@ -1,5 +1,6 @@
 //! One executable or shared library, and everything that is loaded lazily about it.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -11,6 +12,7 @@ use crate::dwarf::DebugInfo;
 use crate::elf::Elf;
 use crate::instructions::Architecture;
 use crate::symbols::Symbols;
+use crate::unwind::Extents;
 use crate::{
     BuildId, ElfAddress, FileOffset, Finder, Frame, Search, Section, Segment, SymbolTable,
     TlsSegment, Unavailable,
@@ -31,6 +33,7 @@ pub struct Binary {
     debug_file: OnceLock<Option<Elf>>,
     symbols: OnceLock<Symbols>,
     debug_info: OnceLock<Option<DebugInfo>>,
+    extents: OnceLock<Extents>,
     pub(crate) types: crate::types::Cache,
 }
 
@@ -73,6 +76,7 @@ impl Binary {
             debug_file: OnceLock::new(),
             symbols: OnceLock::new(),
             debug_info: OnceLock::new(),
+            extents: OnceLock::new(),
             types: Default::default(),
         }
     }
@@ -129,6 +133,14 @@ impl Binary {
     pub fn section(&self, name: &str) -> Option<Section> {
         let separate = || name.starts_with(".debug_").then(|| self.debug_file()?.section(name))?;
         self.elf.section(name).or_else(separate)
+    }
+
+    /// Where the function that holds `address` lies, even in a stripped binary.
+    pub fn function_extent(&self, address: ElfAddress) -> Option<Range<u64>> {
+        self.extents.get_or_init(|| Extents::of(self)).find(address).or_else(|| {
+            let symbol = self.functions().find(address.0)?;
+            Some(symbol.start..symbol.start.checked_add(symbol.size)?)
+        })
     }
 
     /// Functions and PLT stubs, by [`ElfAddress`].

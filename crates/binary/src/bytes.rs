@@ -24,7 +24,8 @@ impl Bytes {
     pub(crate) fn map(path: &Path) -> io::Result<Self> {
         let file = open_regular(path)?;
         // SAFETY: the mapping is read-only. Linkers and package managers replace a binary with a
-        // new file rather than write to it, because running programs have it mapped as we do.
+        // new file, because running programs have it mapped as we do. `cp` does not, and a read of
+        // what it has cut off raises SIGBUS, which is for the program to handle.
         Ok(Self::new(unsafe { Mmap::map(&file) }?))
     }
 

@@ -12,7 +12,7 @@ use crate::{Binary, Bytes, ElfAddress, Section};
 
 /// The extent of each function that has an `.eh_frame` entry. Stripped binaries keep these.
 #[derive(Debug, Default)]
-pub struct Extents(Vec<Range<u64>>);
+pub(crate) struct Extents(Vec<Range<u64>>);
 
 impl Extents {
     /// Reads every entry of `binary`, up to any damage.

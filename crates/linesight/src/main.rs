@@ -5,6 +5,8 @@ mod allocator;
 mod commands;
 mod output;
 mod progress;
+mod threads;
+mod truncation;
 
 use std::process::ExitCode;
 use std::{env, io};
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
 fn run() -> anyhow::Result<ExitCode> {
     // Once caught, a limit on file sizes is an error like a full disk, and no write is left half done.
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default())?;
+    truncation::catch();
     commands::parse::<Cli>(env::args_os().collect()).command.run()
 }
 

@@ -19,7 +19,7 @@ pub fn during<T>(doing: &str, profiles: &[Profile], work: impl FnOnce() -> T) ->
     }
     let (working, ended) = mpsc::channel::<()>();
     thread::scope(|scope| {
-        scope.spawn(move || {
+        let _only_for_show = thread::Builder::new().spawn_scoped(scope, move || {
             let (start, mut wait) = (Instant::now(), DELAY);
             while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
                 wait = REFRESH;

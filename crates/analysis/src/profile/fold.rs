@@ -134,7 +134,8 @@ impl Profile {
         // of this fold, and wait for itself.
         let folds: Vec<F> = thread::scope(|scope| {
             let helpers = parts.len().min(rayon::current_num_threads()) - 1;
-            let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(work)).collect();
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+            let helpers: Vec<_> = (0..helpers).filter_map(spawn).collect();
             let own = work();
             let joined = helpers.into_iter().map(|helper| helper.join());
             joined

@@ -86,7 +86,7 @@ impl Profile {
         // Findings read the loops of a few instructions, and only they know which.
         Report::new(std::slice::from_ref(self), &Query { top: 1, ..Query::default() })?;
         if let Some(payload) = self.names.save().map_err(linesight_perfdata::Error::from)? {
-            linesight_perfdata::append(path, Kind::Names, Kind::Names.version(), &payload)?;
+            linesight_perfdata::append(path, Kind::Names, &payload)?;
         }
         Ok(())
     }

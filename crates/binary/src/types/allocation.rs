@@ -203,7 +203,10 @@ impl Request {
         let is_headed = HEADED.iter().any(|start| block.name.starts_with(start));
         let (element, first_element) = if is_headed { payload(&block)? } else { (&block, 0) };
         let mut element = element.element().layout();
-        if self.container.as_ref().is_some_and(|it| it.starts_with("Hash")) {
+        // A pair with an empty half has the fields of its other half.
+        if self.container.as_ref().is_some_and(|it| it.starts_with("Hash"))
+            && block.members().len() == 2
+        {
             name_pair(Arc::make_mut(&mut element));
         }
         Some(Allocation { element, container: self.container, first_element, variable })

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::flow::{Change, DataFlow, Graph, Link, Loop, Surroundings, Value, argument_registers};
 use crate::instructions::{Flow, Operation};
-use crate::unwind::Extents;
 use crate::{Binary, ElfAddress};
 
 /// A larger function takes too long to analyse for one answer.
@@ -101,9 +100,7 @@ impl Binary {
     }
 
     fn flow_around(&self, address: ElfAddress) -> Option<DataFlow> {
-        let by_symbol = self.functions().find(address.0);
-        let by_symbol = by_symbol.map(|it| it.start..it.start.saturating_add(it.size));
-        let extent = by_symbol.or_else(|| Extents::of(self).find(address))?;
+        let extent = self.function_extent(address)?;
         let length = Some(extent.end - extent.start).filter(|&size| size <= LARGEST_FUNCTION)?;
         let code = self.bytes_at(ElfAddress(extent.start))?.get(..length as usize)?;
         let architecture = self.architecture()?;

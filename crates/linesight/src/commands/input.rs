@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use linesight_analysis::{Profile, Search};
 
-use crate::progress;
+use crate::{progress, threads};
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -46,6 +46,7 @@ impl Symbols {
         for given in [&self.symfs, &self.vmlinux, &self.kallsyms].into_iter().flatten() {
             given.metadata().with_context(|| format!("cannot read {}", given.display()))?;
         }
+        threads::start()?;
         let search = Search {
             symfs: self.symfs.clone(),
             vmlinux: self.vmlinux.clone(),

@@ -202,9 +202,9 @@ fn extreme_values_overflow_nothing() {
                 Writer::new(file.unwrap(), &[event], Features::default(), Compression::None);
             let mut built = Built { writer: writer.unwrap(), time: 0 };
             let machine = Machine { source, page_size: Some(1 << 63), ..Default::default() };
-            built.writer.addition(Kind::Machine, 1, &machine.to_payload());
+            built.writer.addition(Kind::Machine, &machine.to_payload());
             if has_heap {
-                built.writer.addition(Kind::Heap, 1, &extreme_heap());
+                built.writer.addition(Kind::Heap, &extreme_heap());
             }
             for (start, len) in extreme_pairs() {
                 code(&mut built, start, len, &format!("/gone/{len}"));
@@ -295,7 +295,7 @@ fn a_bomb_among_the_records_is_refused() {
 
 #[test]
 fn a_bomb_among_the_names_costs_only_the_names() {
-    let sandbox = plain(|_, built| built.writer.addition(Kind::Names, 1, &bomb()));
+    let sandbox = plain(|_, built| built.writer.addition(Kind::Names, &bomb()));
     let message = capped(&sandbox, "report").succeed().stderr;
     assert!(message.contains("names are damaged (they expand"), "{message}");
 }
@@ -326,7 +326,7 @@ fn damaged_names_come_from_the_binaries_instead() {
     let named = |names: Option<&[u8]>| {
         plain(|sandbox, built| {
             map_cycles(sandbox, built);
-            names.into_iter().for_each(|names| built.writer.addition(Kind::Names, 1, names));
+            names.into_iter().for_each(|names| built.writer.addition(Kind::Names, names));
         })
     };
     let expected = counts(&named(None), "object,type");

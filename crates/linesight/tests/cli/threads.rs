@@ -114,3 +114,17 @@ fn large_tables_add_up_and_line_up() {
         at_any_thread_count(&sandbox, &format!("report {flags}"));
     }
 }
+
+#[test]
+fn a_recording_that_is_cut_while_it_is_read_is_an_error() {
+    let (sandbox, _) = recording(400_000, 100);
+    let mut export = sandbox.linesight("export");
+    export.env("RAYON_NUM_THREADS", "1").stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut export = export.spawn().unwrap();
+    // The full pipe holds it up with most of the samples unread.
+    BufReader::new(export.stdout.as_mut().unwrap()).lines().nth(1).unwrap().unwrap();
+    fs::write(sandbox.path("perf.data"), "").unwrap();
+    let ended = export.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&ended.stderr).contains("was overwritten"));
+}

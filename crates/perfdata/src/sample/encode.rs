@@ -14,7 +14,6 @@ const MAX_RAW: usize = 16 << 10;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SampleFields<'a> {
     pub mode: CpuMode,
-    pub exact_ip: bool,
     pub ip: u64,
     pub pid: u32,
     pub tid: u32,

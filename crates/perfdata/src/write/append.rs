@@ -13,7 +13,7 @@ use crate::file_header::{FileHeader, Section, identify};
 ///
 /// No record is ever rewritten. A full disk leaves the file as it was; a crash leaves it readable,
 /// at worst as an unfinished recording. A [`Recording`](crate::Recording) of it can stay open.
-pub fn append(path: &Path, kind: Kind, version: u16, payload: &[u8]) -> Result<(), Error> {
+pub fn append(path: &Path, kind: Kind, payload: &[u8]) -> Result<(), Error> {
     let mut file = File::options().read(true).write(true).open(path)?;
     if !file.metadata()?.is_file() {
         return Err(Error::NotAppendable);
@@ -28,7 +28,7 @@ pub fn append(path: &Path, kind: Kind, version: u16, payload: &[u8]) -> Result<(
     }
 
     let mut new = Vec::new();
-    envelope::encode(kind, version, payload, header.order, &mut new);
+    envelope::encode(kind, kind.version(), payload, header.order, &mut new);
     let growth = new.len() as u64;
     let old = read_from(&mut file, header.data.end(), u64::MAX)?;
     move_features(&header, &old, &mut new).ok_or(Error::NotAppendable)?;

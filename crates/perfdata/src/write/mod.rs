@@ -110,8 +110,8 @@ impl<W: Write + Seek> Writer<W> {
     }
 
     /// Adds one of linesight's own payloads, of any size.
-    pub fn addition(&mut self, kind: Kind, version: u16, payload: &[u8]) {
-        envelope::encode(kind, version, payload, ORDER, self.buffer());
+    pub fn addition(&mut self, kind: Kind, payload: &[u8]) {
+        envelope::encode(kind, kind.version(), payload, ORDER, self.buffer());
     }
 
     /// The features that [`finish`](Self::finish) will write. An unfinished file has only those

@@ -29,7 +29,7 @@ fn payloads_of_any_size_read_back() {
         let expected =
             [0, 0, 1, 65_488, 65_488, 65_489, 200_000].map(|len| (Kind::Heap, payload(len)));
         let mut writer = in_memory(compression, 1);
-        expected.iter().for_each(|(kind, payload)| writer.addition(*kind, 1, payload));
+        expected.iter().for_each(|(kind, payload)| writer.addition(*kind, payload));
         let recording = read(&finish(writer));
         assert!(payloads(&recording) == expected);
         assert_eq!(recording.warnings(), []);
@@ -69,7 +69,7 @@ fn appending_keeps_samples_and_features() {
         fs::write(&file, bytes).unwrap();
         let before = Recording::open(file.path()).unwrap();
         let expected = [(Kind::Names, payload(100_000)), (Kind::Watch, payload(3))];
-        expected.iter().for_each(|(kind, payload)| append(file.path(), *kind, 1, payload).unwrap());
+        expected.iter().for_each(|(kind, payload)| append(file.path(), *kind, payload).unwrap());
         let after = Recording::open(file.path()).unwrap();
         assert_eq!((ips(&before), ips(&after), after.warnings()), (upto(50), upto(50), &[][..]));
         assert_eq!((after.events(), after.features()), (before.events(), before.features()));
@@ -84,7 +84,7 @@ fn appending_leaves_other_files_alone() {
     for bytes in [&pipe[..], &whole[..300], &whole[..whole.len() - 1]] {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, bytes).unwrap();
-        assert!(matches!(append(file.path(), Kind::Names, 1, b"x"), Err(Error::NotAppendable)));
+        assert!(matches!(append(file.path(), Kind::Names, b"x"), Err(Error::NotAppendable)));
         assert_eq!(fs::read(&file).unwrap(), bytes);
     }
 }

@@ -46,14 +46,14 @@ fn perf_reads_finished_and_killed_files() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("perf.data");
         let mut writer = writer(File::create(&path).unwrap(), compression, 2500);
-        writer.addition(Kind::Heap, 1, &[7; 200_000]);
+        writer.addition(Kind::Heap, &[7; 200_000]);
         writer.flush().unwrap();
         add_samples(&mut writer, 2500..3000);
         if is_killed {
             writer.flush().unwrap();
         } else {
             writer.finish().unwrap();
-            append(&path, Kind::Names, 1, &[8; 100_000]).unwrap();
+            append(&path, Kind::Names, &[8; 100_000]).unwrap();
         }
         for perf in PERFS {
             let addresses = script(perf, folder.path(), "addr", 16);

@@ -29,7 +29,7 @@ fn a_failed_append_changes_nothing() {
         let bytes = finish(in_memory(Compression::None, 100));
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, &bytes).unwrap();
-        assert!(matches!(append(file.path(), Kind::Names, 1, &[7; 400_000]), Err(Error::Io(_))));
+        assert!(matches!(append(file.path(), Kind::Names, &[7; 400_000]), Err(Error::Io(_))));
         assert!(fs::read(&file).unwrap() == bytes);
     }
 }

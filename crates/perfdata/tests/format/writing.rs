@@ -129,7 +129,7 @@ fn data_that_does_not_compress_still_fits_in_records() {
     let noise: Vec<u8> =
         std::iter::successors(Some(1), next).map(|x| (x >> 56) as u8).take(300_000).collect();
     let mut writer = in_memory(Compression::Zstd, 0);
-    writer.addition(additions::Kind::Heap, 1, &noise);
+    writer.addition(additions::Kind::Heap, &noise);
     assert!(read(&finish(writer)).additions().next().unwrap().payload == noise);
 }
 

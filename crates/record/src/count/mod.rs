@@ -30,7 +30,7 @@ pub use event::{Counter, Event};
 pub use inventory::{Entry, Kind, inventory};
 pub use metrics::Metric;
 pub use plan::{Aggregation, Group, Member, Place, Plan, Request};
-pub use run::{CpuTimes, Outcome, Period, Schedule, local_time, run};
+pub use run::{Outcome, Period, Schedule, local_time, run};
 pub use syntax::Mistake;
 pub use tally::{Count, Mean, Row, Sheet, Tally};
 

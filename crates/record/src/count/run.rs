@@ -2,12 +2,12 @@
 
 use std::ffi::CStr;
 use std::time::{Duration, Instant};
-use std::{io, mem, ptr};
+use std::{io, ptr};
 
 use super::Error;
 use super::plan::{Aggregation, Plan};
 use super::session::{Reading, Session};
-use crate::process::{Exit, Held, Supervisor};
+use crate::process::{CpuTimes, Exit, Held, Supervisor};
 use crate::procfs;
 use crate::target::Tasks;
 
@@ -20,14 +20,6 @@ pub struct Schedule {
     pub interval: Option<Duration>,
     /// Stop after counting for this long.
     pub timeout: Option<Duration>,
-}
-
-/// The time that a command and the children that it waited for spent on CPUs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it")]
-pub struct CpuTimes {
-    pub user: Duration,
-    pub system: Duration,
 }
 
 /// An interval, or a whole run.
@@ -63,7 +55,7 @@ pub fn run(
     let at_once = schedule.delay.is_zero();
     let mut session = Session::open(plan, &threads, at_once && target.tasks == Tasks::Command)?;
 
-    let times_before = children_times();
+    let times_before = CpuTimes::of_children();
     let mut start = Instant::now();
     if at_once {
         session.enable()?;
@@ -106,11 +98,7 @@ pub fn run(
     let exit = supervisor.finish();
 
     let is_whole_run = exit.is_some() && at_once && schedule.interval.is_none();
-    let after = children_times();
-    let times = is_whole_run.then(|| CpuTimes {
-        user: after.user.saturating_sub(times_before.user),
-        system: after.system.saturating_sub(times_before.system),
-    });
+    let times = is_whole_run.then(|| CpuTimes::of_children().since(times_before));
     each(plan, Period { times: times.filter(|_| target.tasks == Tasks::Command), ..last? })?;
     Ok(Outcome { exit, interrupted: supervisor.interrupted() })
 }
@@ -129,18 +117,6 @@ fn threads(plan: &Plan, command: Option<&Held>) -> Result<Vec<u32>, Error> {
         }
         tasks => tasks.threads()?.iter().map(|thread| thread.tid).collect(),
     })
-}
-
-fn children_times() -> CpuTimes {
-    // SAFETY: zero is valid for a rusage, which getrusage only writes to.
-    let usage = unsafe {
-        let mut usage: libc::rusage = mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
-    let duration =
-        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-    CpuTimes { user: duration(usage.ru_utime), system: duration(usage.ru_stime) }
 }
 
 /// The time of day as `ctime` writes it, which is how perf heads a file of counts.

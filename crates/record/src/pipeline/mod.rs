@@ -75,8 +75,10 @@ impl Pipeline {
     pub fn new(file: File, setup: Setup) -> io::Result<Self> {
         let Setup { plan, ids, features, machine, selection, tracker, compress } = setup;
         let compression = if compress { Compression::Zstd } else { Compression::None };
-        let watcher = (machine.page_size.filter(|_| plan.source == Source::Timer))
-            .map(|page_size| Watcher::new(features.line_size, page_size));
+        let watcher =
+            (machine.page_size.filter(|_| plan.source == Source::Timer)).map(|page_size| {
+                Watcher::new(features.caches.first().map(|it| it.line_size), page_size)
+            });
         let mut writer = Writer::new(file, &header::events(plan, ids), features, compression)?;
         let first = &plan.events[0].attr;
         let trace = (plan.source == Source::Spe).then(|| Trace::start(first.type_, &mut writer));
@@ -185,7 +187,7 @@ impl Pipeline {
         let mut notes = Vec::new();
         if let Some(heap) = self.stages.heap.take() {
             let heap::Finished { payload, warnings } = heap.finish();
-            self.stages.writer.addition(Kind::Heap, Kind::Heap.version(), &payload);
+            self.stages.writer.addition(Kind::Heap, &payload);
             notes.extend(warnings.iter().map(ToString::to_string));
         }
         let running = |&pid: &u32| procfs::task(pid).is_ok_and(|task| !task.exited);
@@ -315,19 +317,15 @@ impl Stages {
         if let Some(heap) = &mut self.heap {
             probe.hits.iter().for_each(|hit| heap.sampled(probe.pid, hit.time, hit.address));
         }
-        self.writer.addition(Kind::Watch, Kind::Watch.version(), &probe.to_payload());
+        self.writer.addition(Kind::Watch, &probe.to_payload());
     }
 
     fn write_additions(&mut self) {
         if std::mem::take(&mut self.noted) {
-            self.writer.addition(
-                Kind::Machine,
-                Kind::Machine.version(),
-                &self.machine.to_payload(),
-            );
+            self.writer.addition(Kind::Machine, &self.machine.to_payload());
         }
         if let Some(payload) = self.heap.as_mut().and_then(Tracker::take) {
-            self.writer.addition(Kind::Heap, Kind::Heap.version(), &payload);
+            self.writer.addition(Kind::Heap, &payload);
         }
     }
 }

@@ -4,6 +4,8 @@ mod inherited;
 mod launch;
 mod signals;
 mod supervisor;
+mod times;
 
 pub use launch::{Child, Exit, Held, LaunchError};
 pub use supervisor::Supervisor;
+pub use times::CpuTimes;

@@ -21,6 +21,7 @@ use crate::pipeline::Pipeline;
 use crate::plan::{Plan, Source};
 use crate::preload::protocol::tick::{self, cause};
 use crate::preload::{Backlog, Clock, Preload};
+use crate::process::CpuTimes;
 use crate::refusal::Refusal;
 
 /// In nanoseconds. No kernel's scheduler ticks faster, so each tick in user mode gives a sample.
@@ -67,7 +68,7 @@ impl Sampler {
             first_time: clock::now() + delay.as_nanos() as u64,
             delivered: 0,
             sampled: Duration::ZERO,
-            used_before: children_user_time(),
+            used_before: CpuTimes::of_children().user,
             overflowed: false,
         }))
     }
@@ -117,7 +118,7 @@ impl Sampler {
             );
         }
         // The kernel estimates both times from its ticks, so only a wide gap means anything.
-        let used = children_user_time().saturating_sub(self.used_before);
+        let used = CpuTimes::of_children().user.saturating_sub(self.used_before);
         let missing = used.saturating_sub(self.sampled);
         if exited && notes.is_empty() && missing > self.sampled.max(Duration::from_millis(200)) {
             notes.push(format!(
@@ -150,14 +151,4 @@ fn explain(cause: u64) -> Option<&'static str> {
         }
         _ => return None,
     })
-}
-
-fn children_user_time() -> Duration {
-    // SAFETY: zero is valid for an rusage, which is all that the call writes.
-    let time = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage.ru_utime
-    };
-    Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use linesight_binary::instructions::Architecture;
-use linesight_binary::unwind::{Extents, Rules};
+use linesight_binary::unwind::Rules;
 use linesight_binary::{Binary, ElfAddress};
 use rustc_hash::FxHashMap;
 
@@ -30,7 +30,6 @@ impl Images {
             let binary = file.open(pid)?;
             let image = Image {
                 architecture,
-                extents: Extents::of(&binary),
                 binary,
                 outlines: RefCell::default(),
                 rules: OnceCell::new(),
@@ -44,7 +43,6 @@ impl Images {
 pub(super) struct Image {
     architecture: Architecture,
     pub(super) binary: Binary,
-    extents: Extents,
     outlines: RefCell<FxHashMap<u64, Rc<Outline>>>,
     rules: OnceCell<Rules>,
 }
@@ -69,10 +67,7 @@ impl Image {
     }
 
     fn code_of_function(&self, address: ElfAddress) -> Option<(u64, &[u8])> {
-        let extent = self.extents.find(address).or_else(|| {
-            let symbol = self.binary.functions().find(address.0)?;
-            Some(symbol.start..symbol.start.checked_add(symbol.size)?)
-        });
+        let extent = self.binary.function_extent(address);
         let extent = extent.filter(|extent| extent.end - extent.start <= LARGEST_FUNCTION)?;
         Some((extent.start, self.bytes(extent)?))
     }

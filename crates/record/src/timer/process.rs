@@ -10,6 +10,7 @@ use super::formula::Surroundings;
 use super::live::Memory;
 use super::space::{Kind, Space};
 use super::{Block, Blocks};
+use crate::clock;
 use crate::procfs::{self, Mapping};
 
 #[derive(Default)]
@@ -112,8 +113,9 @@ impl<B: Blocks> Thread<'_, B> {
         let Process { space, listing, .. } = &mut *self.process;
         let now = Instant::now();
         if listing.as_ref().is_none_or(|&(_, next)| now >= next) {
-            let mappings = procfs::mappings(self.tid).unwrap_or_default();
-            *listing = Some((mappings, now + now.elapsed() * REST));
+            let (mappings, cost) =
+                clock::cost_of(|| procfs::mappings(self.tid).unwrap_or_default());
+            *listing = Some((mappings, now + cost * REST));
         }
         let (mappings, _) = listing.as_ref()?;
         let before = &mappings[..mappings.partition_point(|mapping| mapping.start <= address)];

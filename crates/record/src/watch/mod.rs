@@ -29,6 +29,8 @@ const PROBE: u64 = 5_000_000;
 /// `BUDGET_SHARE` of the time that has passed.
 const BUDGET_AT_START: u64 = 10_000_000;
 const BUDGET_SHARE: u64 = 200;
+/// Arming waits for other CPUs, so it is charged by the clock. Beyond this, linesight was stopped.
+const LONGEST_STEP: u64 = 50_000_000;
 
 pub(crate) struct Watcher {
     page_size: u64,
@@ -77,7 +79,7 @@ impl Watcher {
         if self.armed.is_none() && affordable {
             self.start();
         }
-        self.spent += clock::now() - now;
+        self.spent += (clock::now() - now).min(LONGEST_STEP);
         probe
     }
 

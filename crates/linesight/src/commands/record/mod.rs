@@ -16,7 +16,7 @@ use linesight_record::session::{self, Notice, Outcome, Tally};
 use linesight_record::sysfs::Sysfs;
 
 use crate::output::{self, FormatFlag};
-use crate::progress;
+use crate::{progress, threads, truncation};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -51,13 +51,20 @@ pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
         return dry_run::print(&request, format).map(|()| None);
     }
     let endless = request.target.command.is_empty() && request.duration.is_none();
-    let outcome = session::record(&Sysfs::from_env(), &request, |notice| match notice {
+    let tell = |notice: Notice| match notice {
         Notice::Note(note) => output::note(note),
         Notice::Planned(plan) => remarks(plan).iter().for_each(output::note),
         Notice::Started if endless => output::note("recording. Press Ctrl-C to stop"),
         Notice::Started => {}
-    })?;
-    let Outcome { path, source, tally, exit, timed_out, failure } = outcome;
+    };
+    let (outcome, was_overwritten) =
+        truncation::survive(|| session::record(&Sysfs::from_env(), &request, tell));
+    let Outcome { path, source, tally, exit, timed_out, failure } = outcome?;
+    if was_overwritten {
+        output::warn(&["a binary was overwritten before its last samples were decoded, so their \
+                        addresses may be wrong. Remove a binary before copying another in"
+            .into()]);
+    }
 
     let stopped_by_us = |exit: &Exit| timed_out && *exit == Exit::TERMINATED;
     let exit = exit.filter(|exit| !stopped_by_us(exit));
@@ -85,10 +92,11 @@ pub fn record(args: Args, format: Format) -> anyhow::Result<Option<Recorded>> {
 
 /// Never waits for the network, nor for the C library's debug file over a handful of samples.
 /// A report still looks for those.
-fn keep_names(path: &Path, samples: u64) -> Result<(), linesight_analysis::Error> {
+fn keep_names(path: &Path, samples: u64) -> anyhow::Result<()> {
+    threads::start()?;
     let skips_debug_files = samples < 100;
     let search = Search { debuginfod: None, skips_debug_files, ..Search::from_environment() };
-    Profile::open(path, search)?.keep_names(path)
+    Ok(Profile::open(path, search)?.keep_names(path)?)
 }
 
 /// Where a plan falls short of the request, a line each.

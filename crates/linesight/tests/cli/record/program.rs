@@ -152,3 +152,19 @@ fn a_duration_ends_the_command_and_a_delay_skips_its_start() {
     sandbox.linesight("record --source timer -D 20 ./behave spin 300").succeed();
     assert!(samples_in(&sandbox, "spin") > 0);
 }
+
+#[test]
+fn a_limit_on_tasks_costs_only_the_saved_names() {
+    let (sandbox, _live) = (sandbox(), live());
+    // No limit of ours binds root, but no machine has room for such stacks.
+    let without_threads = |args: &str| {
+        let mut command = sandbox.linesight(args);
+        command.env("RUST_MIN_STACK", (1u64 << 60).to_string());
+        command
+    };
+    let script = "for i in $(seq 50000); do :; done; exit 7";
+    let said = without_threads("record -- sh -c").arg(script).exit_with(7).stderr;
+    assert!(said.contains("could not save the names") && said.contains("ulimit -u"), "{said}");
+    assert!(without_threads("report").exit_with(2).stderr.contains("ulimit -u"));
+    sandbox.linesight("report").succeed();
+}
