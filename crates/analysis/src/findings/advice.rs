@@ -10,7 +10,7 @@ use crate::names::{Engine, Place};
 use crate::sharing::listed;
 use crate::timeline::Region;
 
-const UNNAMED: &str = "This is all the memory that has no name. `--sort type,field` splits it by \
+const UNNAMED: &str = "This memory has no names. `--sort type,field` splits it by \
     what the code expects there. Start the program under `linesight record` to see each allocation.";
 const ALLOCATOR: &str = "This memory lies between the live blocks, so it is likely the allocator's \
     own. Allocate fewer and larger blocks, as from an arena, and free them together.";

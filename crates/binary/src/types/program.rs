@@ -6,7 +6,7 @@ use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use rustc_hash::FxHashMap;
 
 use super::catalog::{self, Catalog};
-use super::flow::Surroundings;
+use super::flow::{DataFlow, Surroundings};
 use super::infer::{Signature, Summary};
 use super::memo::Memo;
 use crate::dwarf::{Die, DieId};
@@ -21,6 +21,8 @@ pub(crate) struct Cache {
     catalog: catalog::Cache,
     summaries: Memo<DieId, Arc<OnceLock<Option<Arc<Summary>>>>>,
     signatures: Memo<u64, Option<Arc<Signature>>>,
+    /// By the function's start. An interpreter's loop has many costly accesses, and takes long.
+    pub(super) plain_flows: Memo<u64, Arc<OnceLock<Option<DataFlow>>>>,
     offset_table: OnceLock<FxHashMap<u64, u64>>,
     stubs: OnceLock<FxHashMap<u64, u64>>,
 }

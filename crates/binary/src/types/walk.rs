@@ -3,6 +3,9 @@
 //! Samples lie thousands of accesses apart, so their addresses can hardly tell a sweep from a
 //! scatter, or show the fields that are read once a line has arrived. The loop's code can.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::flow::{Change, DataFlow, Graph, Link, Loop, Surroundings, Value, argument_registers};
@@ -58,11 +61,13 @@ impl Surroundings for Alone {
 impl Binary {
     /// The walk of the memory instruction that starts at `address`.
     pub fn walk(&self, address: ElfAddress) -> Option<Walk> {
-        let flow = self.flow_around(address)?;
+        let extent = self.function_extent(address)?;
+        let flow = self.types.plain_flows.get_or_insert_with(extent.start, Arc::default);
+        let flow = flow.get_or_init(|| self.plain_flow(extent)).as_ref()?;
         let at = flow.graph.within(address.0..address.0.checked_add(1)?).next()?;
         let access = flow.graph.instructions[at].accesses.iter().find(|it| !it.implicit)?;
         let own = flow.address(at, access)?;
-        let mut around = Loop::around(&flow, at);
+        let mut around = Loop::around(flow, at);
         let step = match around.as_mut().map(|around| around.change(&own)) {
             _ if flow.graph.instructions[at].flow == Flow::Repeat => {
                 Step::Fixed(access.width.max(1).into())
@@ -99,8 +104,7 @@ impl Binary {
         Some(walk)
     }
 
-    fn flow_around(&self, address: ElfAddress) -> Option<DataFlow> {
-        let extent = self.function_extent(address)?;
+    fn plain_flow(&self, extent: Range<u64>) -> Option<DataFlow> {
         let length = Some(extent.end - extent.start).filter(|&size| size <= LARGEST_FUNCTION)?;
         let code = self.bytes_at(ElfAddress(extent.start))?.get(..length as usize)?;
         let architecture = self.architecture()?;
