@@ -44,20 +44,21 @@ impl<'a> Die<'a> {
     }
 
     /// This entry, then those that it is an instance or the definition of.
-    pub(crate) fn origins(
-        self,
-    ) -> impl Iterator<Item = (Unit<'a>, DebuggingInformationEntry<Reader>)> {
-        let read = |die: Self| Some((die.unit, die.entry()?));
-        iter::successors(read(self), move |(unit, entry)| {
-            let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
-            read(unit.follow(origin.or_else(|| entry.attr_value(gimli::DW_AT_specification))?)?)
+    pub(crate) fn origins(self) -> impl Iterator<Item = Self> {
+        // Not `successors`, which would read one entry more than is asked for.
+        (0..MAX_ORIGINS).scan(self, |die, steps| {
+            if steps > 0 {
+                let [origin, declaration] =
+                    die.attributes([gimli::DW_AT_abstract_origin, gimli::DW_AT_specification])?;
+                *die = die.unit.follow(origin.or(declaration)?)?;
+            }
+            Some(*die)
         })
-        .take(MAX_ORIGINS)
     }
 
     /// An attribute of this entry or of its origins, with the unit to read it in.
     pub(crate) fn inherited(self, name: DwAt) -> Option<(Unit<'a>, AttributeValue<Reader>)> {
-        self.origins().find_map(|(unit, entry)| Some((unit, entry.attr_value(name)?)))
+        self.origins().find_map(|die| Some((die.unit, die.attribute(name)?)))
     }
 
     pub(crate) fn name(self) -> Option<String> {
@@ -75,7 +76,26 @@ impl<'a> Die<'a> {
     }
 
     pub(crate) fn attribute(self, name: DwAt) -> Option<AttributeValue<Reader>> {
-        self.entry()?.attr_value(name)
+        let [value] = self.attributes([name])?;
+        value
+    }
+
+    /// Skips the other attributes, and allocates nothing.
+    fn attributes<const N: usize>(
+        self,
+        names: [DwAt; N],
+    ) -> Option<[Option<AttributeValue<Reader>>; N]> {
+        let mut entries = self.unit.gimli().unit.entries_raw(Some(self.offset)).ok()?;
+        let all = entries.read_abbreviation().ok()??.attributes();
+        let (mut values, mut unread) = ([const { None }; N], 0);
+        for (index, &specification) in all.iter().enumerate() {
+            if let Some(wanted) = names.iter().position(|&name| name == specification.name()) {
+                entries.skip_attributes(&all[unread..index]).ok()?;
+                values[wanted] = Some(entries.read_attribute(specification).ok()?.value());
+                unread = index + 1;
+            }
+        }
+        Some(values)
     }
 
     /// The entry that an inherited attribute refers to.

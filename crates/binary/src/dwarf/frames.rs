@@ -53,7 +53,7 @@ impl DebugInfo {
 
 /// The language where the function was defined, since LTO inlines across languages.
 fn language(function: Die<'_>) -> Language {
-    let languages = function.origins().map(|(unit, _)| unit.language());
+    let languages = function.origins().map(|die| die.unit.language());
     languages.filter(|&language| language != Language::Other).last().unwrap_or_default()
 }
 

@@ -1,6 +1,7 @@
 //! `linesight export`
 
 use std::io::{self, IsTerminal};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -59,7 +60,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "--with adds columns, which only csv and parquet have"
     );
 
-    let (profiles, conditions) = (args.input.open()?, args.conditions.to_vec());
+    // Exiting frees what was learnt about the binaries far sooner than dropping it.
+    let (profiles, conditions) = (ManuallyDrop::new(args.input.open()?), args.conditions.to_vec());
     let more = Keys::distinct(&args.with);
     let samples = Samples::new(&profiles, &more, &conditions);
     let keys = match format {

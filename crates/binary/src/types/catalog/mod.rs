@@ -59,7 +59,7 @@ impl<'a> Catalog<'a> {
 
     /// The namespaces and records around the declaration of `die`, innermost first.
     pub fn scopes_around(self, die: Die<'a>) -> Vec<Die<'a>> {
-        let die = origins(die).last().unwrap_or(die);
+        let die = die.origins().last().unwrap_or(die);
         self.unit_index(die.unit).scopes_around(die.offset).map(|at| die.unit.die(at)).collect()
     }
 
@@ -119,12 +119,7 @@ pub fn type_argument<'a>(die: Die<'a>, name: &str) -> Option<Die<'a>> {
         child.tag() == Some(gimli::DW_TAG_template_type_parameter)
             && child.name().as_deref() == Some(name)
     };
-    origins(die).flat_map(Die::children).find(is_it)?.reference(gimli::DW_AT_type)
-}
-
-/// `die`, then the entries that it is an instance or the definition of.
-fn origins(die: Die<'_>) -> impl Iterator<Item = Die<'_>> {
-    die.origins().map(|(unit, entry)| unit.die(entry.offset()))
+    die.origins().flat_map(Die::children).find(is_it)?.reference(gimli::DW_AT_type)
 }
 
 /// dwz's shared units name no language. There, only rustc states the alignment of every record.
