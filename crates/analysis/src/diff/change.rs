@@ -6,6 +6,8 @@ use crate::{Cost, Measure};
 const ERRORS: f64 = 3.0;
 /// A busy machine is taken to be at most this many times slower throughout.
 const SLOWEST_MACHINE: f64 = 2.0;
+/// A contended line costs this many times more between some cores than between others.
+const FARTHEST_CORES: f64 = 2.0;
 /// The samples, and the part of the cost, that the rest of the program needs to show its speed.
 const YARDSTICK_SAMPLES: u64 = 100;
 const YARDSTICK_SHARE: f64 = 0.05;
@@ -66,6 +68,8 @@ pub struct Scale<'a> {
     pub accesses: [&'a Cost; 2],
     /// With the timer's samples of other instructions.
     pub everything: &'a [Cost; 2],
+    /// Whether most of the earlier cost was sharing.
+    pub was_contended: bool,
 }
 
 impl Scale<'_> {
@@ -79,8 +83,11 @@ impl Scale<'_> {
         let noise = if self.measure == Measure::Time { 1.5 } else { 1.2 };
         let [(least_before, most_before), (least_after, most_after)] =
             [0, 1].map(|side| self.bounds(&costs[side], &self.everything[side]));
-        let slowdown = self.slowdown(costs);
-        let trend = if least_after > most_before * noise * slowdown {
+        let (rise, slowdown) = match self.slowdown(costs) {
+            None if self.was_contended => (noise * FARTHEST_CORES, 1.0),
+            slowdown => (noise, slowdown.unwrap_or(1.0)),
+        };
+        let trend = if least_after > most_before * rise * slowdown {
             Trend::Worse
         } else if least_before > most_after * noise {
             Trend::Better
@@ -98,27 +105,23 @@ impl Scale<'_> {
             shares: [0, 1].map(|side| costs[side].share_of(self.accesses[side], self.measure)),
             samples: costs.each_ref().map(|cost| cost.samples),
             trend,
-            grew_with_rest: trend == Trend::Same && least_after > most_before * noise,
+            grew_with_rest: trend == Trend::Same && least_after > most_before * rise,
             is_regression: trend == Trend::Worse
                 && grew(costs.each_ref())
                 && grew(self.everything.each_ref()),
         }
     }
 
-    /// How much slower the machine may have become, judging by the rest of the program. Where
-    /// there is no rest, nothing speaks for a slower machine.
-    fn slowdown(&self, costs: &[Cost; 2]) -> f64 {
+    /// How much slower the machine may have become, if the rest of the program can tell.
+    fn slowdown(&self, costs: &[Cost; 2]) -> Option<f64> {
         let rest = |side: usize| {
             let (all, own) = (&self.everything[side], &costs[side]);
             (self.amount(all) - self.amount(own), all.samples - own.samples)
         };
         let ((before, samples), (after, _)) = (rest(0), rest(1));
-        match samples >= YARDSTICK_SAMPLES
-            && before > self.amount(&self.everything[0]) * YARDSTICK_SHARE
-        {
-            true => (after / before).clamp(1.0, SLOWEST_MACHINE),
-            false => 1.0,
-        }
+        let is_yardstick = samples >= YARDSTICK_SAMPLES
+            && before > self.amount(&self.everything[0]) * YARDSTICK_SHARE;
+        is_yardstick.then(|| (after / before).clamp(1.0, SLOWEST_MACHINE))
     }
 
     /// The least and the most that the true amount can be. A few samples may have been missed

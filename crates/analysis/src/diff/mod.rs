@@ -119,8 +119,10 @@ impl Diff {
         let measure = comparable(earlier, later)?;
         let everything = [before, after]
             .map(|profile| profile.fold(|| Groups::new(profile, &[])).tally(&[], &[]).total());
-        let scale =
-            Scale { measure, accesses: [&earlier.total, &later.total], everything: &everything };
+        let was_contended =
+            earlier.findings.iter().any(|it| it.kind.is_sharing() && it.share > 0.5);
+        let accesses = [&earlier.total, &later.total];
+        let scale = Scale { measure, accesses, everything: &everything, was_contended };
         let names = |report: &Report| {
             report.table.rows.iter().map(|row| row.values[0].to_string()).collect()
         };

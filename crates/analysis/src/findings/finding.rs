@@ -66,6 +66,10 @@ impl Kind {
         self.labels().1
     }
 
+    pub(crate) fn is_sharing(self) -> bool {
+        matches!(self, Self::FalseSharing | Self::TrueSharing)
+    }
+
     fn labels(self) -> (&'static str, &'static str) {
         match self {
             Self::FalseSharing => ("false_sharing", "False sharing"),

@@ -68,14 +68,13 @@ pub fn ranked(mut all: Vec<Finding>, total: &Cost, measure: Measure) -> Vec<Find
     }
 
     // Contended lines make an access slow wherever it lands.
-    let is_sharing = |it: &Finding| matches!(it.kind, Kind::FalseSharing | Kind::TrueSharing);
-    let sharing: Vec<_> = findings.iter().filter(|it| is_sharing(it)).cloned().collect();
+    let sharing: Vec<_> = findings.iter().filter(|it| it.kind.is_sharing()).cloned().collect();
     findings.retain(|finding| {
         let explains = |shared: &Finding| {
             finding.objects.iter().all(|object| shared.objects.contains(object))
                 && shared.share * 2.0 > finding.share
         };
-        is_sharing(finding) || measure != Measure::Time || !sharing.iter().any(explains)
+        finding.kind.is_sharing() || measure != Measure::Time || !sharing.iter().any(explains)
     });
     findings.sort_by(order);
     findings

@@ -1,8 +1,9 @@
 //! `linesight diff`
 
+use linesight_perfdata::SampleFields;
 use serde_json::{Value, json};
 
-use crate::built::{Built, L1_LOAD, RAM_LOAD, access};
+use crate::built::{Built, L1_LOAD, L1_STORE, RAM_LOAD, REMOTE_HITM_LOAD, access};
 use crate::harness::{Finish, Sandbox, columns, live, repository};
 
 /// A file's samples: how many, their data source and their latency.
@@ -76,6 +77,24 @@ fn an_object_that_is_the_whole_cost_is_held_to_the_same_limit() {
     let same = recorded(&table(5000, 200), &table(4999, 200));
     let text = same.linesight("diff --check before after").succeed().stdout;
     assert!(text.contains("+0%  in noise"), "{text}");
+}
+
+#[test]
+fn a_program_that_only_contends_may_cost_double_on_other_cores() {
+    let sandbox = Sandbox::new();
+    for latency in [100, 200, 300] {
+        let mut built = Built::pebs(&sandbox.path(&latency.to_string()));
+        built.map(1, 1 << 32, 4096, "/counter");
+        for tid in [1, 2].repeat(2000) {
+            for (source, latency) in [(REMOTE_HITM_LOAD, latency), (L1_STORE, 0)] {
+                built.sample(SampleFields { tid, cpu: tid, ..access(1, 1 << 32, source, latency) });
+            }
+        }
+        built.finish();
+    }
+    let text = sandbox.linesight("diff --check 100 200").succeed().stdout;
+    assert!(text.contains("+100%  in noise"), "{text}");
+    sandbox.linesight("diff --check 100 300").exit_with(1);
 }
 
 #[test]
