@@ -62,10 +62,7 @@ pub fn ranked(mut all: Vec<Finding>, total: &Cost, measure: Measure) -> Vec<Find
             None => findings.push(finding),
         }
     }
-    for finding in &mut findings {
-        // The cost of sharing may be an estimate from a part of the samples.
-        finding.share = finding.cost.share_of(total, measure).min(1.0);
-    }
+    findings.iter_mut().for_each(|finding| finding.share = finding.cost.share_of(total, measure));
 
     // Contended lines make an access slow wherever it lands.
     let sharing: Vec<_> = findings.iter().filter(|it| it.kind.is_sharing()).cloned().collect();

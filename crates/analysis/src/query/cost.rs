@@ -112,8 +112,8 @@ impl Cost {
         }
     }
 
-    /// This group's part of `total`, from 0 to 1.
+    /// This group's part of `total`, from 0 to 1, even if its cost is an estimate.
     pub fn share_of(&self, total: &Self, measure: Measure) -> f64 {
-        self.amount(measure) as f64 / total.amount(measure).max(1) as f64
+        (self.amount(measure) as f64 / total.amount(measure).max(1) as f64).min(1.0)
     }
 }

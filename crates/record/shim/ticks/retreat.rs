@@ -4,8 +4,7 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::timers;
-use crate::protocol::Priority;
-use crate::protocol::tick;
+use crate::protocol::{Priority, tick};
 use crate::system;
 
 static BEGUN: AtomicBool = AtomicBool::new(false);

@@ -41,7 +41,7 @@ pub(crate) struct Sampler {
     delivered: u64,
     /// The user time that all ticks stand for, and what our children had used before the command.
     sampled: Duration,
-    used_before: Duration,
+    used_before: CpuTimes,
     overflowed: bool,
 }
 
@@ -68,7 +68,7 @@ impl Sampler {
             first_time: clock::now() + delay.as_nanos() as u64,
             delivered: 0,
             sampled: Duration::ZERO,
-            used_before: CpuTimes::of_children().user,
+            used_before: CpuTimes::of_children(),
             overflowed: false,
         }))
     }
@@ -118,7 +118,7 @@ impl Sampler {
             );
         }
         // The kernel estimates both times from its ticks, so only a wide gap means anything.
-        let used = CpuTimes::of_children().user.saturating_sub(self.used_before);
+        let used = CpuTimes::of_children().since(self.used_before).user;
         let missing = used.saturating_sub(self.sampled);
         if exited && notes.is_empty() && missing > self.sampled.max(Duration::from_millis(200)) {
             notes.push(format!(
