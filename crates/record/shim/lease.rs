@@ -4,7 +4,7 @@
 use core::arch::asm;
 use core::cell::UnsafeCell;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, compiler_fence};
+use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, compiler_fence};
 
 use crate::protocol::{CHUNK_WORDS, Channel, Chunk, HOLDER_SHIFT, SMALL};
 use crate::protocol::{counter, entry, event, place_of};
@@ -25,7 +25,10 @@ pub type Leases = [Lease; 64];
 // SAFETY: a lease is valid when zeroed.
 static NONE: Leases = unsafe { core::mem::zeroed() };
 static LEASES: AtomicPtr<Leases> = AtomicPtr::new((&raw const NONE).cast_mut());
-static HAS_THREADS: AtomicBool = AtomicBool::new(false);
+/// For how many words one stamp serves a run of small blocks. Reading the clock is a third of the
+/// cost of a block. One that is dated early does no harm unless something else had its memory
+/// meanwhile, and without other threads that would have been a free in this very chunk.
+static STAMP_LIFE: AtomicUsize = AtomicUsize::new(STAMP_SPACING);
 
 #[repr(align(64))]
 pub struct Lease {
@@ -36,9 +39,11 @@ pub struct Lease {
     channel: AtomicPtr<Channel>,
     /// A copy of the chunk's, whose line the recorder keeps reading.
     state: AtomicU64,
-    /// The last block's stamp, and the state that followed it.
+    /// Up to which length of the chunk a block or a free needs nothing but its short form.
+    plain_until: AtomicUsize,
+    /// The last block's first word, and up to which length it may serve further blocks.
     stamp: AtomicU64,
-    after_block: AtomicU64,
+    stamp_until: AtomicUsize,
     reuse: UnsafeCell<Reuse>,
 }
 
@@ -52,7 +57,8 @@ pub fn keep_in(leases: Option<&'static Leases>) {
 
 /// Call before the program starts a thread.
 pub fn expect_threads() {
-    HAS_THREADS.store(true, Relaxed);
+    STAMP_LIFE.store(0, Relaxed);
+    Pen::get().inspect(|pen| pen.lease.stamp_until.store(0, Relaxed));
 }
 
 #[inline(always)]
@@ -75,9 +81,11 @@ pub fn take(channel: &'static Channel, chunk: &'static Chunk) -> bool {
     if is_taken {
         lease.chunk.store(core::ptr::from_ref(chunk).cast_mut(), Relaxed);
         lease.channel.store(core::ptr::from_ref(channel).cast_mut(), Relaxed);
-        lease.state.store(chunk.state.load(Relaxed), Relaxed);
-        lease.after_block.store(0, Relaxed);
-        lease.holder.store(thread, Release);
+        let mut pen = Pen { lease, thread, chunk, state: chunk.state.load(Relaxed) };
+        lease.state.store(pen.state, Relaxed);
+        if !pen.reuse().is_on() {
+            pen.start_window();
+        }
     }
     is_taken
 }
@@ -87,10 +95,13 @@ pub fn take(channel: &'static Channel, chunk: &'static Chunk) -> bool {
 #[inline(always)]
 pub fn allocated_plainly(address: usize, size: usize, key: u64) -> bool {
     let Some(mut pen) = Pen::get() else { return false };
-    let is_plain = pen.has_room_for(0) && clock::USES_COUNTER.load(Relaxed);
-    is_plain && pen.reuse().count_if_idle() && {
-        let stamp = pen.lasting_stamp(size).unwrap_or_else(counter);
-        pen.put_block(stamp, address, size, key);
+    pen.is_plain() && {
+        let Lease { stamp, stamp_until, .. } = pen.lease;
+        if pen.length() >= stamp_until.load(Relaxed) || size as u64 > SMALL {
+            stamp.store(entry::first_word(counter(), entry::BLOCK), Relaxed);
+            stamp_until.store(pen.length() + STAMP_LIFE.load(Relaxed), Relaxed);
+        }
+        pen.put_block(stamp.load(Relaxed), address, size, key);
         true
     }
 }
@@ -100,7 +111,7 @@ pub fn allocated_plainly(address: usize, size: usize, key: u64) -> bool {
 pub fn freeing_plainly(address: usize) -> bool {
     let Some(mut pen) = Pen::get() else { return false };
     let is_stamp_due = (pen.length() + 1).is_multiple_of(STAMP_SPACING);
-    pen.has_room_for(0) && !is_stamp_due && !pen.reuse().is_on() && {
+    pen.is_plain() && !is_stamp_due && {
         pen.put_free(address);
         true
     }
@@ -140,6 +151,11 @@ impl Pen {
         self.length() + count <= CHUNK_WORDS - RESERVE
     }
 
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.length() < self.lease.plain_until.load(Relaxed)
+    }
+
     /// The thread's recent blocks. Only one result may be in use at a time.
     #[inline(always)]
     fn reuse(&mut self) -> &'static mut Reuse {
@@ -147,8 +163,15 @@ impl Pen {
         unsafe { &mut *self.lease.reuse.get() }
     }
 
+    /// Appends anything but a block, after which the next block needs a new stamp.
     #[inline(always)]
     fn put(&mut self, count: usize, words: impl IntoIterator<Item = u64>) {
+        self.lease.stamp_until.store(0, Relaxed);
+        self.append(count, words);
+    }
+
+    #[inline(always)]
+    fn append(&mut self, count: usize, words: impl IntoIterator<Item = u64>) {
         if self.length() + count <= CHUNK_WORDS {
             self.chunk.fill(self.length()..self.length() + count, words);
             self.state += count as u64;
@@ -172,7 +195,7 @@ impl Pen {
         if !self.has_room_for(0) {
             return false;
         }
-        if self.reuse().count() {
+        if self.reuse().is_on() && self.reuse().count() {
             drop(self);
             next_window();
             return false;
@@ -185,30 +208,17 @@ impl Pen {
             let old = self.reuse().remember(address, size as u32, key);
             self.own_up(old);
         }
-        self.put_block(clock::now(), address, size, key);
+        self.put_block(entry::first_word(clock::now(), entry::BLOCK), address, size, key);
         true
     }
 
-    /// The last block's stamp, if it can serve a new block of `size` too. Reading the clock is half
-    /// the cost of a block. One that is dated early does no harm unless something else had its
-    /// memory meanwhile, and without other threads that would have been a free in this very chunk.
     #[inline(always)]
-    fn lasting_stamp(&self, size: usize) -> Option<u64> {
-        let follows_block = self.lease.after_block.load(Relaxed) == self.state;
-        let is_due = self.length() % STAMP_SPACING < 3;
-        (follows_block && !is_due && size as u64 <= SMALL && !HAS_THREADS.load(Relaxed))
-            .then(|| self.lease.stamp.load(Relaxed))
-    }
-
-    #[inline(always)]
-    fn put_block(&mut self, stamp: u64, address: usize, size: usize, key: u64) {
+    fn put_block(&mut self, first_word: u64, address: usize, size: usize, key: u64) {
         let block = (address as u64) << entry::SIZE_BITS | size as u64;
         prefetch_to_write(
             self.chunk.words.as_ptr().wrapping_add(self.length() + PREFETCH_DISTANCE),
         );
-        self.put(3, [entry::first_word(stamp, entry::BLOCK), block, key]);
-        self.lease.stamp.store(stamp, Relaxed);
-        self.lease.after_block.store(self.state, Relaxed);
+        self.append(3, [first_word, block, key]);
     }
 
     /// Reports a free in the short form, if there is room.
@@ -252,6 +262,16 @@ impl Pen {
         }
     }
 
+    /// Decides whether to hold frees back from now on.
+    fn start_window(&mut self) {
+        // SAFETY: a held lease has a channel, and leases are forgotten before that goes.
+        let hurry = unsafe { &*self.lease.channel.load(Relaxed) }.hurry.load(Relaxed);
+        self.reuse().start_window(clock::now(), hurry);
+        let is_plain = !self.reuse().is_on() && clock::USES_COUNTER.load(Relaxed);
+        self.lease.plain_until.store(if is_plain { CHUNK_WORDS - RESERVE } else { 0 }, Relaxed);
+        self.lease.stamp_until.store(0, Relaxed);
+    }
+
     /// Ends the lease and unlocks the chunk.
     #[cold]
     pub fn give_back(mut self) {
@@ -267,9 +287,7 @@ impl Pen {
 fn next_window() {
     let Some(mut pen) = Pen::get() else { return };
     pen.reuse().forget_all().for_each(|recent| pen.own_up(recent));
-    // SAFETY: a held lease has a channel, and leases are forgotten before that goes.
-    let hurry = unsafe { &*pen.lease.channel.load(Relaxed) }.hurry.load(Relaxed);
-    pen.reuse().start_window(clock::now(), hurry);
+    pen.start_window();
 }
 
 impl Drop for Pen {

@@ -51,17 +51,12 @@ impl Reuse {
         &mut self.recent[place_of(address as u64, RECENT)]
     }
 
-    /// Counts an allocation, and says whether it ends a window.
+    /// Counts an allocation, and says whether it ends a window that holds frees back. Any other
+    /// window ends with the thread's chunk, which takes about as many blocks.
     #[inline(always)]
     pub fn count(&mut self) -> bool {
         self.allocations += 1;
         self.allocations >= WINDOW
-    }
-
-    /// Counts an allocation, unless frees are being held back or it would end a window.
-    #[inline(always)]
-    pub fn count_if_idle(&mut self) -> bool {
-        !self.is_on && self.allocations < WINDOW - 1 && !self.count()
     }
 
     /// Decides on the next window. One that took less than `hurry` was at a rate that matters.
