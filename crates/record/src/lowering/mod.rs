@@ -95,7 +95,10 @@ impl Lowering {
     /// Forgets all code, to make room.
     pub fn clear(&mut self, words: &[AtomicU64]) {
         self.writer.clear(Code::new(words, 0));
-        *self = Self::new(self.architecture);
+        // The maps will fill up again, so they keep their memory.
+        self.lowered.clear();
+        self.loose_jumps.clear();
+        self.whole_pages.clear();
     }
 
     /// Lowers the instructions that `start` leads to, nearest first.
