@@ -176,11 +176,7 @@ impl Tracker {
     /// Returns `time` as the events are stamped.
     fn replay_events(&mut self, time: u64) -> Stamp {
         let stamp = self.replay.clock().stamp_of(time);
-        self.backlog.release(
-            stamp,
-            #[inline(always)]
-            |event| self.replay.apply(event),
-        );
+        self.backlog.release(stamp, |released| self.replay.apply(released));
         self.replay.deepest_site.inspect(|&frames| self.preload.receiver.limit_sites(frames));
         self.preload.receiver.show_progress(stamp);
         stamp

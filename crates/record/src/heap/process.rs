@@ -139,7 +139,8 @@ impl TrackedProcess {
         }
     }
 
-    pub fn prefetch(&self, addresses: &[u64]) {
+    #[inline(always)]
+    pub fn prefetch(&self, addresses: impl Iterator<Item = u64>) {
         self.heap.prefetch(addresses);
     }
 

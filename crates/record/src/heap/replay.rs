@@ -12,7 +12,10 @@ use super::live::{Live, Origin};
 use super::process::{Holder, Output, TrackedProcess};
 use super::untracked::{self, Program};
 use crate::preload::protocol::{Channel, Priority, SMALL, allocator, event};
-use crate::preload::{COMING, Clock, Event, GAP, Stamp};
+use crate::preload::{Change, Clock, Event, GAP, Released, Stamp};
+
+/// The cache misses of this many changes are overlapped.
+const LOOKAHEAD: usize = 32;
 
 pub struct Replay {
     processes: FxHashMap<u32, Box<TrackedProcess>>,
@@ -57,31 +60,28 @@ impl Replay {
         &mut self.output.clock
     }
 
-    #[inline(always)]
-    pub fn apply(&mut self, event: Event) {
-        let Event { stamp: now, kind, pid, arguments } = event;
-        match (kind, arguments) {
-            (event::FREE, &[address]) => {
-                if let Some(process) = self.processes.get_mut(&pid) {
-                    process.free(address, now, &mut self.output);
-                }
-            }
-            (event::ALLOCATE, &[address, size, key]) => {
-                // A block that starts during a gap may also end in it, unseen.
-                let [ordinary, essential] = self.incomplete_until.map(|until| now > until);
-                if let Some(process) = self.processes.get_mut(&pid)
-                    && essential
-                    && (ordinary || size > SMALL)
-                {
-                    process.allocate([address, size, key], now, &mut self.output);
-                }
-            }
-            _ => self.apply_rare(event),
+    pub fn apply(&mut self, released: Released) {
+        match released {
+            Released::Changes { pid, changes } => self.change(pid, changes),
+            Released::Event(event) => self.apply_event(event),
         }
     }
 
-    #[inline(never)]
-    fn apply_rare(&mut self, Event { stamp: now, kind, pid, arguments }: Event) {
+    fn change(&mut self, pid: u32, changes: &[Change]) {
+        let Some(process) = self.processes.get_mut(&pid) else { return };
+        for some in changes.chunks(LOOKAHEAD) {
+            process.prefetch(some.iter().map(|change| change.address));
+            for &Change { stamp: now, address, key, size, is_free, .. } in some {
+                if is_free {
+                    process.free(address, now, &mut self.output);
+                } else if is_followed(self.incomplete_until, size.into(), now) {
+                    process.allocate([address, size.into(), key], now, &mut self.output);
+                }
+            }
+        }
+    }
+
+    fn apply_event(&mut self, Event { stamp: now, kind, pid, arguments }: Event) {
         match (kind, arguments) {
             (event::START, &[allocator, channel]) => {
                 return self.start(pid, allocator, channel, now);
@@ -96,7 +96,12 @@ impl Replay {
             (event::MAP | event::MAP_SHARED, &[address, size, key]) if is_whole => {
                 process.map(kind, [address, size, key], now, output);
             }
-            (COMING, addresses) => process.prefetch(addresses),
+            (event::ALLOCATE, &[address, size, key])
+                if is_followed(self.incomplete_until, size, now) =>
+            {
+                process.allocate([address, size, key], now, output);
+            }
+            (event::FREE, &[address]) => process.free(address, now, output),
             (event::FLEETING, &[key, blocks, bytes]) => process.count_fleeting(key, blocks, bytes),
             (event::UNMAP, &[address, size]) => process.unmap(address, size, now, output),
             (event::SITE, [key, frames @ ..]) => {
@@ -230,4 +235,11 @@ impl Replay {
         );
         (self.take(), causes)
     }
+}
+
+/// A block that starts during a gap may also end in it, unseen.
+#[inline(always)]
+fn is_followed(incomplete_until: [Stamp; 2], size: u64, now: Stamp) -> bool {
+    let [ordinary, essential] = incomplete_until.map(|until| now > until);
+    essential && (ordinary || size > SMALL)
 }

@@ -4,27 +4,29 @@
 //! block then pushes the old one out, and the table remembers that one free is still to come.
 
 use std::collections::hash_map::Entry;
+use std::num::NonZeroU16;
 use std::rc::Rc;
 
-use arrayvec::ArrayVec;
 use prefetch_index::prefetch_index;
 use rustc_hash::FxHashMap;
 
 use super::live::{Live, Origin, Ranges};
 use super::sites::SiteIndex;
+use crate::preload::Stamp;
 use crate::preload::protocol::SMALL;
-use crate::preload::{LOOKAHEAD, Stamp};
 
 /// No allocator on a 64-bit system starts two blocks closer than this.
 const GRAIN: u64 = 8;
-const GRAINS: usize = (SMALL / GRAIN) as usize;
+/// A table with fewer pages stays in the cache.
+const MANY_PAGES: usize = 256;
 
 /// A heap block in 16 bytes.
 #[derive(Clone, Copy)]
 struct Packed {
     from: Stamp,
     site: SiteIndex,
-    offset: u16,
+    /// One more than where it starts in its page, which leaves 0 to an empty slot.
+    start: NonZeroU16,
     /// The top bit says whether it is kept.
     size: u16,
 }
@@ -33,14 +35,20 @@ const KEPT: u16 = 1 << 15;
 const LARGE: u16 = KEPT - 1;
 
 impl Packed {
-    fn grain(self) -> usize {
-        usize::from(self.offset) / GRAIN as usize
+    #[inline(always)]
+    fn offset(self) -> u64 {
+        u64::from(self.start.get()) - 1
+    }
+
+    #[inline(always)]
+    fn starts_at(self, address: u64) -> bool {
+        self.offset() / GRAIN == address % SMALL / GRAIN
     }
 
     #[inline(always)]
     fn unpack(self, page: u64) -> Live {
         Live {
-            address: page * SMALL + u64::from(self.offset),
+            address: page * SMALL + self.offset(),
             size: (self.size & !KEPT).into(),
             from: self.from,
             origin: Origin::Heap(self.site),
@@ -49,36 +57,59 @@ impl Packed {
     }
 }
 
-/// The blocks that start in one stretch of [`SMALL`] bytes.
+/// The blocks that start in one stretch of [`SMALL`] bytes. Each slot stands for an equal part of
+/// it, and the parts are halved until no two blocks start in one. So a change touches one slot.
 #[derive(Clone)]
-struct Page {
-    blocks: Vec<Packed>,
-    /// For each grain, 0 or one more than the index of the block that starts there.
-    starts: [u16; GRAINS],
-}
+struct Page(Rc<[Option<Packed>]>);
 
 impl Page {
-    #[inline(always)]
-    fn remove(&mut self, grain: usize) -> Option<Packed> {
-        let number = std::mem::take(&mut self.starts[grain]);
-        let index = usize::from(number.checked_sub(1)?);
-        let removed = self.blocks.swap_remove(index);
-        if let Some(moved) = self.blocks.get(index) {
-            self.starts[moved.grain() % GRAINS] = number;
-        }
-        Some(removed)
+    fn with_slots(count: usize) -> Self {
+        Self(std::iter::repeat_n(None, count).collect())
     }
 
-    fn small_blocks(&self, number: u64) -> impl Iterator<Item = Live> {
-        self.blocks.iter().filter(|it| it.size != LARGE).map(move |it| it.unpack(number))
+    /// A page with room for blocks of `size` and their headers.
+    fn for_size(size: u64) -> Self {
+        Self::with_slots(((SMALL / size.saturating_add(GRAIN)) as usize).next_power_of_two())
     }
+
+    #[inline(always)]
+    fn index(&self, address: u64) -> usize {
+        (address % SMALL) as usize * self.0.len() / SMALL as usize
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, address: u64) -> &mut Option<Packed> {
+        let index = self.index(address);
+        &mut Rc::make_mut(&mut self.0)[index]
+    }
+
+    /// Returns the block that started at the same place, if any.
+    #[inline(always)]
+    fn insert(&mut self, block: Packed) -> Option<Packed> {
+        let offset = block.offset();
+        while self.0[self.index(offset)].is_some_and(|other| !other.starts_at(offset)) {
+            self.halve_parts();
+        }
+        self.slot(offset).replace(block)
+    }
+
+    #[cold]
+    fn halve_parts(&mut self) {
+        let mut finer = Self::with_slots(2 * self.0.len());
+        self.0.iter().flatten().for_each(|&block| *finer.slot(block.offset()) = Some(block));
+        *self = finer;
+    }
+}
+
+fn small_blocks(slots: &[Option<Packed>], page: u64) -> impl Iterator<Item = Live> {
+    slots.iter().flatten().filter(|it| it.size != LARGE).map(move |it| it.unpack(page))
 }
 
 /// Changes to small blocks take constant time and follow the program's own locality, and a forked
 /// child shares its parent's pages until either writes to one.
 #[derive(Clone, Default)]
 pub struct Table {
-    pages: Rc<FxHashMap<u64, Rc<Page>>>,
+    pages: Rc<FxHashMap<u64, Page>>,
     large: Ranges,
     /// For each address, how many blocks were pushed out before their free came.
     owed_frees: FxHashMap<u64, u32>,
@@ -100,15 +131,11 @@ impl Table {
         let pages = Rc::make_mut(&mut self.pages);
         let page = match pages.get_mut(&(address / SMALL)) {
             Some(page) => page,
-            None => add_page(pages, address / SMALL, &mut self.sweep_at),
+            None => add_page(pages, block, &mut self.sweep_at),
         };
-        let page = Rc::make_mut(page);
         let size = if size > SMALL { LARGE } else { size as u16 };
-        let packed = Packed { from, site, offset: (address % SMALL) as u16, size };
-        let pushed_out = page.remove(packed.grain());
-        page.blocks.push(packed);
-        page.starts[packed.grain()] = page.blocks.len() as u16;
-        if let Some(old) = pushed_out {
+        let start = NonZeroU16::MIN.saturating_add((address % SMALL) as u16);
+        if let Some(old) = page.insert(Packed { from, site, start, size }) {
             self.push_out(old, address).into_iter().for_each(end);
         }
         if size == LARGE {
@@ -116,20 +143,18 @@ impl Table {
         }
     }
 
-    /// Fetches what changes at `addresses` will need. In a large heap each takes a chain of cache
-    /// misses, and these short loops overlap the chains.
-    pub fn prefetch(&self, addresses: &[u64]) {
-        let mut places = ArrayVec::<(&Page, usize), LOOKAHEAD>::new();
-        for address in addresses.iter().take(LOOKAHEAD) {
-            let Some(page) = self.pages.get(&(address / SMALL)) else { continue };
-            let grain = (address % SMALL / GRAIN) as usize;
-            prefetch_index(std::slice::from_ref(&page.blocks), 0);
-            prefetch_index(page.starts.as_slice(), grain);
-            places.push((page, grain));
+    /// Fetches what changes at `addresses` will need, so that their cache misses overlap.
+    #[inline(always)]
+    pub fn prefetch(&self, addresses: impl Iterator<Item = u64>) {
+        if self.pages.len() < MANY_PAGES {
+            return;
         }
-        for (page, grain) in places {
-            prefetch_index(&page.blocks, usize::from(page.starts[grain]).saturating_sub(1));
-            prefetch_index(&page.blocks, page.blocks.len().saturating_sub(1));
+        for address in addresses {
+            if let Some(page) = self.pages.get(&(address / SMALL)) {
+                // The count of its owners lies just before its first slot.
+                prefetch_index(&page.0, usize::MAX);
+                prefetch_index(&page.0, page.index(address));
+            }
         }
     }
 
@@ -152,7 +177,7 @@ impl Table {
         if !self.owed_frees.is_empty() && self.was_owed(address) {
             return None;
         }
-        let packed = self.page_mut(address)?.remove((address % SMALL / GRAIN) as usize)?;
+        let packed = self.slot(address)?.take_if(|it| it.starts_at(address))?;
         self.unpack(packed, address)
     }
 
@@ -178,10 +203,16 @@ impl Table {
     /// The newest block that holds `address`.
     pub fn find(&mut self, address: u64) -> Option<Live> {
         let large = self.large.find(address).copied();
-        let numbers = [address / SMALL, (address / SMALL).wrapping_sub(1)];
-        let pages =
-            numbers.into_iter().filter_map(|it| Some(self.pages.get(&it)?.small_blocks(it)));
-        let small = pages.flatten().filter(|block| (block.address..block.end()).contains(&address));
+        let blocks = |number: u64, is_own: bool| {
+            let slots = self.pages.get(&number).map_or(&[][..], |page| match is_own {
+                true => &page.0[..=page.index(address)],
+                false => &page.0[page.index(address)..],
+            });
+            small_blocks(slots, number)
+        };
+        let near =
+            blocks(address / SMALL, true).chain(blocks((address / SMALL).wrapping_sub(1), false));
+        let small = near.filter(|block| (block.address..block.end()).contains(&address));
         small.chain(large).max_by_key(|block| block.from)
     }
 
@@ -190,20 +221,18 @@ impl Table {
         if block.size > SMALL {
             self.large.find(block.address)?.is_kept = true;
         } else {
-            let page = self.page_mut(block.address)?;
-            let number = page.starts[(block.address % SMALL / GRAIN) as usize];
-            page.blocks[usize::from(number.checked_sub(1)?)].size |= KEPT;
+            self.slot(block.address)?.as_mut()?.size |= KEPT;
         }
         Some(())
     }
 
     #[inline(always)]
-    fn page_mut(&mut self, address: u64) -> Option<&mut Page> {
-        Rc::make_mut(&mut self.pages).get_mut(&(address / SMALL)).map(Rc::make_mut)
+    fn slot(&mut self, address: u64) -> Option<&mut Option<Packed>> {
+        Some(Rc::make_mut(&mut self.pages).get_mut(&(address / SMALL))?.slot(address))
     }
 
     pub fn small_blocks(&self) -> impl Iterator<Item = Live> {
-        self.pages.iter().flat_map(|(&number, page)| page.small_blocks(number))
+        self.pages.iter().flat_map(|(&number, page)| small_blocks(&page.0, number))
     }
 
     pub fn large_blocks(&self) -> impl Iterator<Item = Live> {
@@ -213,20 +242,55 @@ impl Table {
 
 #[inline(never)]
 fn add_page<'a>(
-    pages: &'a mut FxHashMap<u64, Rc<Page>>,
-    number: u64,
+    pages: &'a mut FxHashMap<u64, Page>,
+    first: Live,
     sweep_at: &mut usize,
-) -> &'a mut Rc<Page> {
+) -> &'a mut Page {
     if pages.len() > *sweep_at {
-        pages.retain(|_, page| !page.blocks.is_empty());
+        pages.retain(|_, page| page.0.iter().any(Option::is_some));
         *sweep_at = 2 * pages.len() + 1024;
     }
-    pages.entry(number).or_insert_with(|| Rc::new(Page { blocks: Vec::new(), starts: [0; GRAINS] }))
+    pages.entry(first.address / SMALL).or_insert_with(|| Page::for_size(first.size))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
+
+    #[test]
+    fn blocks_of_any_size_and_spacing_are_found_until_they_are_freed() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut table, mut live) = (Table::default(), BTreeMap::<u64, u64>::new());
+        let mut forks = Vec::new();
+        let holder = |live: &BTreeMap<u64, u64>, address| {
+            let (&start, &size) = live.range(..=address).next_back()?;
+            (address < start + size).then_some((start, size))
+        };
+        let found =
+            |table: &mut Table, address| table.find(address).map(|it| (it.address, it.size));
+        for from in 0..20_000 {
+            let address = random.u64(..8 * SMALL);
+            assert_eq!(found(&mut table, address), holder(&live, address));
+            let start = address / GRAIN * GRAIN;
+            if let Some((start, size)) = holder(&live, start) {
+                assert!(size <= GRAIN || table.free(start + GRAIN).is_none());
+                assert_eq!(table.free(start).map(|block| block.size), live.remove(&start));
+            } else {
+                let room = live.range(start..).next().map_or(u64::MAX, |(next, _)| next - start);
+                let largest = 1 << random.u32(..14);
+                let size = random.u64(1..=room.min(largest));
+                let block = Live::new(start, size, from, Origin::Heap(SiteIndex(0)));
+                table.insert(block, SiteIndex(0), |old| panic!("{old:?} was pushed out"));
+                live.insert(start, size);
+            }
+            forks.extend((from % 5000 == 4000).then(|| (table.clone(), live.clone())));
+        }
+        for (mut table, live) in forks {
+            assert!((0..8 * SMALL).all(|at| found(&mut table, at) == holder(&live, at)));
+        }
+    }
 
     #[test]
     fn a_late_free_never_ends_the_block_that_came_after() {

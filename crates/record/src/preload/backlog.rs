@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::clock::Stamp;
 use super::run::Run;
-use super::sieve::{Event, Sieve};
+use super::sieve::{Released, Sieve};
 
 #[derive(Default)]
 pub struct Backlog {
@@ -48,8 +48,7 @@ impl Backlog {
 
     /// Hands over the events up to `limit`, in time order. Blocks that have come and gone since the
     /// last call are only counted.
-    #[inline(always)]
-    pub fn release(&mut self, limit: Stamp, apply: impl FnMut(Event)) {
+    pub fn release(&mut self, limit: Stamp, apply: impl FnMut(Released)) {
         let mut unfinished = Vec::new();
         while let Some(mut next) = self.runs.pop_if(|it| it.run.next_stamp() <= limit) {
             if next.run.pour(limit, &mut self.sieve).is_some() {
@@ -70,6 +69,7 @@ impl Backlog {
 #[cfg(test)]
 mod tests {
     use super::super::protocol::{entry, event};
+    use super::super::sieve::Event;
     use super::*;
 
     fn full(stamp: Stamp, arguments: usize, pid: u64) -> Vec<u64> {
@@ -87,8 +87,17 @@ mod tests {
     /// Each event as its stamp, process, kind and arguments.
     fn release(backlog: &mut Backlog, limit: Stamp) -> Vec<Vec<u64>> {
         let mut events = Vec::new();
-        backlog.release(limit, |Event { stamp, kind, pid, arguments }| {
-            events.push([&[stamp, pid.into(), kind.into()], arguments].concat());
+        backlog.release(limit, |released| match released {
+            Released::Event(Event { stamp, kind, pid, arguments }) => {
+                events.push([&[stamp, pid.into(), kind.into()], arguments].concat());
+            }
+            Released::Changes { pid, changes } => events.extend(changes.iter().map(|it| {
+                let start = |kind: u8| vec![it.stamp, pid.into(), kind.into(), it.address];
+                match it.is_free {
+                    true => start(event::FREE),
+                    false => [start(event::ALLOCATE), vec![it.size.into(), it.key]].concat(),
+                }
+            })),
         });
         events
     }

@@ -23,7 +23,7 @@ pub(crate) use channel::{Receiver, is_gone};
 pub(crate) use clock::{Clock, Stamp};
 pub(crate) use library::is_shim;
 pub(crate) use segment::Segment;
-pub(crate) use sieve::{COMING, Event, GAP, LOOKAHEAD};
+pub(crate) use sieve::{Change, Event, GAP, Released};
 
 use self::library::Library;
 pub(crate) use crate::process::locate;

@@ -56,8 +56,7 @@ impl Run {
             rest = match stamped[0] & entry::FORM {
                 entry::BLOCK => {
                     let (&[_, block, key], rest) = stamped.split_first_chunk()?;
-                    let (address, size) = (block >> entry::SIZE_BITS, (block as u16).into());
-                    sieve.allocate(stamp, pid, [address, size, key]);
+                    sieve.allocate(stamp, pid, block >> entry::SIZE_BITS, block as u16, key);
                     rest
                 }
                 entry::EVENT => {

@@ -3,18 +3,24 @@
 //! Most blocks are freed by the thread that made them, within microseconds. Unless a sample comes
 //! in between, all that matters of such a block is that its site made one more.
 
+use std::ops::Range;
+
 use super::clock::Stamp;
 use super::protocol::{event, place_of};
 
 /// The recorder's own kind of event: events were dropped. Its arguments are until when, and the
 /// priority of those events.
 pub const GAP: u8 = u8::MAX;
-/// Another of the recorder's own, and only a hint: its arguments are the addresses that the next
-/// [`LOOKAHEAD`] events are likely to be about.
-pub const COMING: u8 = GAP - 1;
-pub const LOOKAHEAD: usize = 32;
-/// The kind of an allocation that has been taken out.
-const TAKEN_OUT: u8 = 0;
+
+/// What a sieve lets through.
+pub enum Released<'a> {
+    Event(Event<'a>),
+    /// One process's events that came in the short forms, one after the other.
+    Changes {
+        pid: u32,
+        changes: &'a [Change],
+    },
+}
 
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
@@ -24,15 +30,35 @@ pub struct Event<'a> {
     pub arguments: &'a [u64],
 }
 
-/// An event that waits for its turn.
+/// The start of a heap block, or a free, which has neither size nor key.
 #[derive(Clone, Copy)]
-struct Held {
-    stamp: Stamp,
+pub struct Change {
+    pub stamp: Stamp,
+    pub address: u64,
+    pub key: u64,
+    pub size: u16,
+    pub is_free: bool,
     pid: u32,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Short,
+    TakenOut,
+    /// It only keeps the turn of a full event, and `key` is the index of that.
+    Full,
+}
+
+impl Change {
+    fn new(stamp: Stamp, pid: u32, form: Form) -> Self {
+        Self { stamp, address: 0, key: 0, size: 0, is_free: false, pid, form }
+    }
+}
+
+struct FullEvent {
     kind: u8,
-    /// Whether it came in a short form. Otherwise `words` say where its arguments start and end.
-    is_short: bool,
-    words: [u64; 3],
+    arguments: Range<usize>,
 }
 
 /// The blocks of one site that have been taken out.
@@ -45,7 +71,8 @@ struct Fleeting {
 }
 
 pub(super) struct Sieve {
-    held: Vec<Held>,
+    held: Vec<Change>,
+    full: Vec<FullEvent>,
     arguments: Vec<u64>,
     /// Where the current run's events start among the held ones.
     run_start: usize,
@@ -61,6 +88,7 @@ impl Default for Sieve {
     fn default() -> Self {
         Self {
             held: Vec::new(),
+            full: Vec::new(),
             arguments: Vec::new(),
             run_start: 0,
             recent: Box::new([0; _]),
@@ -83,32 +111,32 @@ impl Sieve {
     }
 
     #[inline(always)]
-    pub fn allocate(&mut self, stamp: Stamp, pid: u32, words @ [address, ..]: [u64; 3]) {
+    pub fn allocate(&mut self, stamp: Stamp, pid: u32, address: u64, size: u16, key: u64) {
         *slot(&mut self.recent, address) = self.held.len() as u32;
-        self.held.push(Held { stamp, pid, kind: event::ALLOCATE, is_short: true, words });
+        self.held.push(Change { address, size, key, ..Change::new(stamp, pid, Form::Short) });
     }
 
     #[inline(always)]
     pub fn free(&mut self, stamp: Stamp, pid: u32, address: u64) {
         let index = *slot(&mut self.recent, address) as usize;
-        let is_its_block = |held: &&mut Held| {
-            held.words[0] == address && held.kind == event::ALLOCATE && held.is_short
+        let is_its_block = |held: &&mut Change| {
+            held.address == address && !held.is_free && held.form == Form::Short
         };
         let block =
             self.held.get_mut(index).filter(is_its_block).filter(|_| index >= self.run_start);
         let Some(block) = block else {
-            let words = [address, 0, 0];
-            return self.held.push(Held { stamp, pid, kind: event::FREE, is_short: true, words });
+            let free = Change { address, is_free: true, ..Change::new(stamp, pid, Form::Short) };
+            return self.held.push(free);
         };
-        let [_, size, key] = block.words;
-        block.kind = TAKEN_OUT;
+        let Change { size, key, .. } = *block;
+        block.form = Form::TakenOut;
         let counted = slot(&mut self.fleeting, key);
         if (counted.key, counted.pid) != (key, pid) {
             self.pushed_out.extend(Some(*counted).filter(|it| it.blocks > 0));
             (*counted, self.has_fleeting) = (Fleeting { key, pid, blocks: 0, bytes: 0 }, true);
         }
         counted.blocks += 1;
-        counted.bytes += size;
+        counted.bytes += u64::from(size);
         // This keeps them in the cache. Those further down go later.
         if index + 1 == self.held.len() {
             self.held.pop();
@@ -119,43 +147,42 @@ impl Sieve {
     pub fn other(&mut self, Event { stamp, kind, pid, arguments }: Event) {
         let start = self.arguments.len();
         self.arguments.extend_from_slice(arguments);
-        let words = [start as u64, self.arguments.len() as u64, 0];
-        self.held.push(Held { stamp, pid, kind, is_short: false, words });
+        self.held
+            .push(Change { key: self.full.len() as u64, ..Change::new(stamp, pid, Form::Full) });
+        self.full.push(FullEvent { kind, arguments: start..self.arguments.len() });
     }
 
     /// Hands over what is left in time order, and then what was taken out, as of `now`.
-    #[inline(always)]
-    pub fn empty(&mut self, now: Stamp, mut apply: impl FnMut(Event)) {
-        self.held.retain(|held| held.kind != TAKEN_OUT);
+    pub fn empty(&mut self, now: Stamp, mut apply: impl FnMut(Released)) {
+        self.held.retain(|held| held.form != Form::TakenOut);
         // Stable, and quick on runs that are already sorted.
         self.held.sort_by_key(|held| held.stamp);
-        for (index, &Held { stamp, pid, kind, is_short, ref words }) in self.held.iter().enumerate()
-        {
-            if index.is_multiple_of(LOOKAHEAD)
-                && let Some(coming) = self.held[index..].first_chunk::<LOOKAHEAD>()
-            {
-                let arguments = &coming.each_ref().map(|held| held.words[0]);
-                apply(Event { stamp, kind: COMING, pid, arguments });
-            }
-            let arguments = match kind {
-                _ if !is_short => &self.arguments[words[0] as usize..words[1] as usize],
-                event::FREE => &words[..1],
-                _ => words,
-            };
-            apply(Event { stamp, kind, pid, arguments });
+        let go_together = |a: &Change, b: &Change| {
+            a.form == Form::Short && b.form == Form::Short && a.pid == b.pid
+        };
+        for changes in self.held.chunk_by(go_together) {
+            let Change { stamp, key, pid, form, .. } = changes[0];
+            apply(if form == Form::Full {
+                let FullEvent { kind, ref arguments } = self.full[key as usize];
+                Released::Event(Event {
+                    stamp,
+                    kind,
+                    pid,
+                    arguments: &self.arguments[arguments.clone()],
+                })
+            } else {
+                Released::Changes { pid, changes }
+            });
         }
         self.held.clear();
+        self.full.clear();
         self.arguments.clear();
 
         if std::mem::take(&mut self.has_fleeting) {
             let counted = self.fleeting.iter_mut().filter(|it| it.blocks > 0).map(std::mem::take);
             for Fleeting { key, blocks, bytes, pid } in self.pushed_out.drain(..).chain(counted) {
-                apply(Event {
-                    stamp: now,
-                    kind: event::FLEETING,
-                    pid,
-                    arguments: &[key, blocks, bytes],
-                });
+                let arguments = &[key, blocks, bytes];
+                apply(Released::Event(Event { stamp: now, kind: event::FLEETING, pid, arguments }));
             }
         }
     }

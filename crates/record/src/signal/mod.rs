@@ -23,7 +23,7 @@ use crate::clock;
 use crate::pipeline::Pipeline;
 use crate::plan::{Plan, SHORTEST_SIGNAL_PERIOD, Source};
 use crate::preload::protocol::tick::{self, cause};
-use crate::preload::{Backlog, Clock, Preload, barrier_of, locate};
+use crate::preload::{Backlog, Clock, Preload, Released, barrier_of, locate};
 use crate::probe::{self, Prober};
 use crate::refusal::Refusal;
 use crate::request::{Rate, Request};
@@ -93,7 +93,11 @@ impl Sampler {
         let gone = self.family.gone();
         let now = self.clock.synchronize();
         self.preload.receiver.drain(&mut self.backlog, &self.clock);
-        self.backlog.release(self.clock.stamp_of(now), |event| self.reports.add(event));
+        self.backlog.release(self.clock.stamp_of(now), |released| {
+            if let Released::Event(event) = released {
+                self.reports.add(event);
+            }
+        });
 
         let (reports, stacks, at_exit) = self.reports.take();
         for report::Stamped { stamp, pid, report } in reports {
