@@ -172,6 +172,8 @@ impl Pen {
 
     #[inline(always)]
     fn append(&mut self, count: usize, words: impl IntoIterator<Item = u64>) {
+        let ahead = self.length() + PREFETCH_DISTANCE;
+        prefetch_to_write(self.chunk.words.as_ptr().wrapping_add(ahead));
         if self.length() + count <= CHUNK_WORDS {
             self.chunk.fill(self.length()..self.length() + count, words);
             self.state += count as u64;
@@ -215,9 +217,6 @@ impl Pen {
     #[inline(always)]
     fn put_block(&mut self, first_word: u64, address: usize, size: usize, key: u64) {
         let block = (address as u64) << entry::SIZE_BITS | size as u64;
-        prefetch_to_write(
-            self.chunk.words.as_ptr().wrapping_add(self.length() + PREFETCH_DISTANCE),
-        );
         self.append(3, [first_word, block, key]);
     }
 
