@@ -80,9 +80,16 @@ impl Profile {
         match part {
             Portion::Records(chunk) => {
                 let is_wanted = Vec::from_iter(self.sampling.kinds.iter().map(|&it| wanted(it)));
-                let records = self.recording.samples(chunk).filter(
+                let mut all = self.recording.samples(chunk);
+                // The compiler would call a `filter` for each record, and not inline it.
+                let records = std::iter::from_fn(
                     #[inline(always)]
-                    |it| is_wanted[it.event()] && sieve.is_none_or(|passes| passes(it)),
+                    || loop {
+                        let record = all.next()?;
+                        if is_wanted[record.event()] && sieve.is_none_or(|passes| passes(&record)) {
+                            return Some(record);
+                        }
+                    },
                 );
                 self.decode(
                     chunk,

@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 use prefetch_index::prefetch_index;
 
 use super::Key;
-use crate::names::{Identity, extended};
+use crate::names::Identity;
 use crate::profile::{BATCH, Located};
 
 const FEWEST_SLOTS: usize = 1 << 8;
@@ -90,9 +90,11 @@ impl Classes {
         mut found: impl FnMut(&Located<'s, 'a>),
     ) -> ArrayVec<u32, BATCH> {
         let mut hints = [0; BATCH];
-        for (hint, at) in hints.iter_mut().zip(batch) {
-            *hint = self.hinting.iter().fold(0, |all, key| extended(all, key.hint(at)));
-            prefetch_index(&self.recent, home(*hint, &self.recent));
+        for &key in &self.hinting {
+            key.extend_hints(&mut hints, batch);
+        }
+        for &hint in &hints[..batch.len()] {
+            prefetch_index(&self.recent, home(hint, &self.recent));
         }
 
         let (mut classes, mut missed, mut misses) = (ArrayVec::new(), [0; BATCH], 0);
@@ -171,6 +173,7 @@ impl Classes {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::names::extended;
 
     #[test]
     fn numbers_survive_growth_and_crowding() {

@@ -25,6 +25,22 @@ impl Key {
         }
     }
 
+    /// Adds each sample's hint to its place in `hints`. The commonest keys get loops of their own,
+    /// which have no other key's code in them.
+    pub(crate) fn extend_hints(self, hints: &mut [Identity], batch: &[&Located]) {
+        #[inline(always)]
+        fn extend(key: Key, hints: &mut [Identity], batch: &[&Located]) {
+            for (all, at) in hints.iter_mut().zip(batch) {
+                *all = extended(*all, key.hint(at));
+            }
+        }
+        match self {
+            Self::Instruction => extend(Self::Instruction, hints, batch),
+            Self::Level => extend(Self::Level, hints, batch),
+            _ => extend(self, hints, batch),
+        }
+    }
+
     /// Samples with equal hints have equal identities. For code, a hint spares the searches.
     #[inline(always)]
     pub(crate) fn hint(self, at: &Located) -> Identity {

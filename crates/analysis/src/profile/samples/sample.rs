@@ -55,7 +55,8 @@ impl<'a> Sample<'a> {
     /// The cycles of all the accesses that it stands for.
     #[inline]
     pub fn weighted_latency(&self) -> u64 {
-        let cycles = self.latency.filter(|_| self.is_weighed).map_or(0, u32::from);
+        // Loads and stores come in no order, so a branch would often be guessed wrong.
+        let cycles = self.latency.map_or(0, u32::from) * u32::from(self.is_weighed);
         self.period.saturating_mul(cycles.into())
     }
 
