@@ -63,6 +63,14 @@ impl Latencies {
 
     /// For each of `percents`, the lowest latency that so many of the samples do not exceed.
     pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [Option<u32>; N] {
+        if self.counts.is_empty() {
+            // Most groups are this small, and selecting is faster than sorting.
+            let mut exact = self.exact.clone();
+            return percents.map(|percent| {
+                let rank = (exact.len() * percent as usize).div_ceil(100).checked_sub(1)?;
+                Some(*exact.select_nth_unstable(rank).1)
+            });
+        }
         let distribution = self.distribution();
         let total: u64 = distribution.iter().map(|(_, count)| count).sum();
         percents.map(|percent| {

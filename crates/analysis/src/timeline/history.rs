@@ -1,9 +1,17 @@
 //! Values that change over time, for each process or thread id.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 /// What each id stood for at each moment. A reused id simply takes a new value.
-pub struct History<T>(FxHashMap<u32, Vec<(u64, T)>>);
+pub struct History<T>(FxHashMap<u32, Changes<T>>);
+
+/// Each value with the time from which it held. The latest is asked for most, so it lies inline.
+struct Changes<T> {
+    latest: (u64, T),
+    earlier: Vec<(u64, T)>,
+}
 
 impl<T> Default for History<T> {
     fn default() -> Self {
@@ -14,19 +22,25 @@ impl<T> Default for History<T> {
 impl<T> History<T> {
     /// Changes must come in time order.
     pub fn set(&mut self, id: u32, time: u64, value: T) {
-        let changes = self.0.entry(id).or_default();
-        changes.pop_if(|(since, _)| *since == time);
-        changes.push((time, value));
+        match self.0.entry(id) {
+            Entry::Vacant(new) => {
+                _ = new.insert(Changes { latest: (time, value), earlier: vec![] })
+            }
+            Entry::Occupied(known) => {
+                let Changes { latest, earlier } = known.into_mut();
+                let replaced = std::mem::replace(latest, (time, value));
+                earlier.extend(Some(replaced).filter(|(since, _)| *since != time));
+            }
+        }
     }
 
     #[inline]
     pub fn at(&self, id: u32, time: u64) -> Option<&T> {
-        let changes = self.0.get(&id)?;
-        let (since, latest) = changes.last()?;
+        let Changes { latest: (since, latest), earlier } = self.0.get(&id)?;
         if *since <= time {
             return Some(latest);
         }
-        let later = changes.partition_point(|(since, _)| *since <= time);
-        Some(&changes[later.checked_sub(1)?].1)
+        let later = earlier.partition_point(|(since, _)| *since <= time);
+        Some(&earlier[later.checked_sub(1)?].1)
     }
 }
