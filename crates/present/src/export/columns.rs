@@ -73,9 +73,8 @@ pub fn numbers(sample: &Numbers) -> [Option<u64>; NUMBERS.len()] {
 }
 
 /// In runs that vary together. `source` is left out: it needs DWARF for every sampled instruction.
-const NAMES: [&[Key]; 4] = [
-    &[Key::Op, Key::Level, Key::Snoop, Key::Tlb],
-    &[Key::Comm],
+const NAMES: [&[Key]; 3] = [
+    &[Key::Op, Key::Level, Key::Snoop, Key::Tlb, Key::Comm],
     &[Key::Dso, Key::Function],
     &[Key::Object, Key::Type, Key::Field],
 ];
