@@ -32,7 +32,7 @@ struct Program {
     run: &'static str,
 }
 
-const PROGRAMS: [Program; 9] = [
+const PROGRAMS: [Program; 14] = [
     Program {
         name: "SQLite",
         prepare: "sqlite3 -version && for i in 1 2 3 4; do echo .open; cat $W/allocate.sql; done > 4.sql",
@@ -65,6 +65,28 @@ const PROGRAMS: [Program; 9] = [
         name: "The C++ compiler",
         prepare: "echo '#include <regex>\nbool f(char *s) { return regex_match(s, std::regex(s)); }' > r.cpp",
         run: "c++ -O2 -c r.cpp",
+    },
+    // Do not tune to the rest. They show whether the figures hold for other programs.
+    Program { name: "bzip2", prepare: "bzip2 -h && seq 14000000 > many", run: "bzip2 -c many" },
+    Program {
+        name: "jq, grouping",
+        prepare: "jq -V",
+        run: "jq -n '[range(600000) | {id: ., key: (. * 7919 % 5003)}] | group_by(.key) | length'",
+    },
+    Program {
+        name: "gawk, counting",
+        prepare: "gawk -V && seq 8000000 | rev > lines",
+        run: "gawk '{ seen[substr($1, 1, 6)]++ } END { print length(seen) }' lines",
+    },
+    Program {
+        name: "Ruby, sorting strings",
+        prepare: "ruby -v",
+        run: "ruby -e 'p (1..6000000).map { |n| (n * 7919).to_s(36) }.sort.tally.size'",
+    },
+    Program {
+        name: "PHP, a hash of arrays",
+        prepare: "php -v",
+        run: "php -d memory_limit=-1 -r 'for ($i = 0; $i < 2e7; $i++) $h[$i * 7919 % 999983][] = $i;'",
     },
 ];
 
