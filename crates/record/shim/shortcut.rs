@@ -9,10 +9,11 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
 use crate::system::PAGE;
-use crate::unwind::Frame;
+use crate::unwind::{Frame, without_signature};
 
 /// How many places a stack's shortcut may have.
 const TRIES: usize = 4;
+const DISTANCE_BITS: u32 = u16::BITS;
 /// Stands for the key while a shortcut is being written.
 const CHANGING: u64 = u64::MAX;
 
@@ -24,14 +25,12 @@ struct Shortcut<const DEPTH: usize> {
     key: AtomicU64,
     /// Where the innermost return address lay, or 0 for an empty shortcut.
     first_slot: AtomicUsize,
-    /// The bytes from each slot to the next, over the lower half of the return address there. That
-    /// tells a function's callers apart unless they lie an exact multiple of 4 GiB from each other.
-    /// A short stack repeats its last.
+    /// Each return address, over the bytes from its slot to the next. A short stack repeats its last.
     steps: [AtomicU64; DEPTH],
 }
 
 impl<const DEPTH: usize> Shortcut<DEPTH> {
-    /// The stack's key, or else the live slot at which it turned out to be another stack.
+    /// The stack's key, or else the word at which it turned out to be another stack.
     ///
     /// # Safety
     /// `slot` must hold the return address of a live frame.
@@ -44,10 +43,11 @@ impl<const DEPTH: usize> Shortcut<DEPTH> {
         for step in &self.steps {
             let step = step.load(Relaxed);
             // SAFETY: the first slot is live, and each further one follows from a match.
-            if unsafe { *(slot as *const u32) } != step as u32 {
-                return Err(slot);
+            let code = without_signature(unsafe { (slot as *const usize).read_volatile() });
+            if code as u64 != step >> DISTANCE_BITS {
+                return Err(code);
             }
-            slot += (step >> u32::BITS) as usize;
+            slot += usize::from(step as u16);
         }
         fence(Acquire);
         if key != CHANGING && key == self.key.load(Relaxed) { Ok(key) } else { Err(slot) }
@@ -60,13 +60,9 @@ impl<const DEPTH: usize> Shortcut<DEPTH> {
 struct Place(usize);
 
 impl Place {
-    /// # Safety
-    /// `slot` must be live.
     #[inline(always)]
-    unsafe fn then(self, slot: usize) -> Self {
-        // SAFETY: the caller vouches for the slot.
-        let code = unsafe { *(slot as *const u32) } as usize;
-        Self((self.0.rotate_left(24) ^ code).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    fn then(self, word: usize) -> Self {
+        Self((self.0.rotate_left(24) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
 }
 
@@ -80,7 +76,7 @@ pub struct Route<const DEPTH: usize> {
 
 impl<const DEPTH: usize> Route<DEPTH> {
     pub fn from(first: &Frame) -> Self {
-        let steps = [u64::from(first.code as u32); DEPTH];
+        let steps = [(first.code as u64) << DISTANCE_BITS; DEPTH];
         Self { first_slot: first.slot, last_slot: first.slot, steps, last: 0 }
     }
 
@@ -89,8 +85,8 @@ impl<const DEPTH: usize> Route<DEPTH> {
         // Next time a frame of varying size may be smaller, and the stack end before this slot.
         let is_safe = caller.is_fixed || self.last_slot / PAGE == caller.slot / PAGE;
         let distance = u16::try_from(caller.slot.wrapping_sub(self.last_slot)).ok();
-        self.steps[self.last] |= u64::from(distance.filter(|_| is_safe)?) << u32::BITS;
-        *self.steps.get_mut(self.last + 1)? = u64::from(caller.code as u32);
+        self.steps[self.last] |= u64::from(distance.filter(|_| is_safe)?);
+        *self.steps.get_mut(self.last + 1)? = (caller.code as u64) << DISTANCE_BITS;
         (self.last, self.last_slot) = (self.last + 1, caller.slot);
         Some(())
     }
@@ -113,15 +109,13 @@ impl<const DEPTH: usize, const COUNT: usize> Shortcuts<DEPTH, COUNT> {
     /// `slot` must hold the return address of a live frame.
     #[inline(always)]
     pub unsafe fn find(&self, slot: usize) -> Option<u64> {
-        let (mut place, mut difference) = (Place(slot), slot);
+        // SAFETY: the caller vouches for the slot.
+        let mut place = Place(slot).then(unsafe { *(slot as *const usize) });
         for _ in 0..TRIES {
-            // SAFETY: the caller vouches for the first slot, and `follow` for those that it gives.
-            unsafe {
-                place = place.then(difference);
-                match self.at(place).follow(slot) {
-                    Ok(key) => return Some(key),
-                    Err(slot) => difference = slot,
-                }
+            // SAFETY: as above.
+            match unsafe { self.at(place).follow(slot) } {
+                Ok(key) => return Some(key),
+                Err(difference) => place = place.then(difference),
             }
         }
         None
@@ -132,7 +126,7 @@ impl<const DEPTH: usize, const COUNT: usize> Shortcuts<DEPTH, COUNT> {
     pub fn remember(&self, route: &Route<DEPTH>, key: u64) -> Option<()> {
         let slot = route.first_slot;
         // SAFETY: the route's frames are live.
-        let mut place = unsafe { Place(slot).then(slot) };
+        let mut place = Place(slot).then(unsafe { *(slot as *const usize) });
         let mut chosen = self.at(place);
         for tried in 0..TRIES {
             let shortcut = self.at(place);
@@ -144,7 +138,7 @@ impl<const DEPTH: usize, const COUNT: usize> Shortcuts<DEPTH, COUNT> {
                 chosen = shortcut;
             }
             // SAFETY: as above.
-            place = unsafe { place.then(shortcut.follow(slot).err()?) };
+            place = place.then(unsafe { shortcut.follow(slot) }.err()?);
         }
         if chosen.key.swap(CHANGING, Acquire) != CHANGING {
             fence(Release);
