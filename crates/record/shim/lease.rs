@@ -25,8 +25,8 @@ pub type Leases = [Lease; 64];
 // SAFETY: a lease is valid when zeroed.
 static NONE: Leases = unsafe { core::mem::zeroed() };
 static LEASES: AtomicPtr<Leases> = AtomicPtr::new((&raw const NONE).cast_mut());
-/// For how many words one stamp serves a run of small blocks. Reading the clock is a third of the
-/// cost of a block. One that is dated early does no harm unless something else had its memory
+/// For how many words one stamp serves a run of small blocks. Reading the clock is a large part of
+/// a block's cost. One that is dated early does no harm unless something else had its memory
 /// meanwhile, and without other threads that would have been a free in this very chunk.
 static STAMP_LIFE: AtomicUsize = AtomicUsize::new(STAMP_SPACING);
 
@@ -96,6 +96,7 @@ pub fn take(channel: &'static Channel, chunk: &'static Chunk) -> bool {
 pub fn allocated_plainly(address: usize, size: usize, key: u64) -> bool {
     let Some(mut pen) = Pen::get() else { return false };
     pen.is_plain() && {
+        pen.reuse().count();
         let Lease { stamp, stamp_until, .. } = pen.lease;
         if pen.length() >= stamp_until.load(Relaxed) || size as u64 > SMALL {
             stamp.store(entry::first_word(counter(), entry::BLOCK), Relaxed);
@@ -136,8 +137,9 @@ impl Pen {
         }
         lease.holder.store(thread + 1, Relaxed);
         compiler_fence(SeqCst);
-        // SAFETY: a held lease has a chunk, and leases are forgotten before the channel goes.
-        let chunk = unsafe { &*lease.chunk.load(Relaxed) };
+        // A signal handler that forks in the middle of a write leaves the child a wiped lease.
+        // SAFETY: leases are forgotten before the channel goes.
+        let chunk = unsafe { lease.chunk.load(Relaxed).as_ref() }?;
         Some(Self { lease, thread, chunk, state: lease.state.load(Relaxed) })
     }
 
@@ -163,7 +165,7 @@ impl Pen {
         unsafe { &mut *self.lease.reuse.get() }
     }
 
-    /// Appends anything but a block, after which the next block needs a new stamp.
+    /// Appends a free, a stamp or an event. The next block then needs a new stamp.
     #[inline(always)]
     fn put(&mut self, count: usize, words: impl IntoIterator<Item = u64>) {
         self.lease.stamp_until.store(0, Relaxed);
@@ -197,7 +199,7 @@ impl Pen {
         if !self.has_room_for(0) {
             return false;
         }
-        if self.reuse().is_on() && self.reuse().count() {
+        if self.reuse().count() {
             drop(self);
             next_window();
             return false;
@@ -263,9 +265,9 @@ impl Pen {
 
     /// Decides whether to hold frees back from now on.
     fn start_window(&mut self) {
-        // SAFETY: a held lease has a channel, and leases are forgotten before that goes.
-        let hurry = unsafe { &*self.lease.channel.load(Relaxed) }.hurry.load(Relaxed);
-        self.reuse().start_window(clock::now(), hurry);
+        // SAFETY: leases are forgotten before the channel goes.
+        let channel = unsafe { self.lease.channel.load(Relaxed).as_ref() };
+        self.reuse().start_window(clock::now(), channel.map_or(0, |it| it.hurry.load(Relaxed)));
         let is_plain = !self.reuse().is_on() && clock::USES_COUNTER.load(Relaxed);
         self.lease.plain_until.store(if is_plain { CHUNK_WORDS - RESERVE } else { 0 }, Relaxed);
         self.lease.stamp_until.store(0, Relaxed);

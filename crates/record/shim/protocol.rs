@@ -24,7 +24,7 @@ pub const CHUNKS: usize = 60;
 pub const CHUNK_WORDS: usize = 4096 + 256;
 /// Larger heap blocks are [`Priority::Essential`].
 pub const SMALL: u64 = 4096;
-/// A thread measures its rate of allocation over this many blocks.
+/// A thread measures its rate of allocation over about this many blocks.
 pub const WINDOW: u32 = 1024;
 
 #[repr(C)]

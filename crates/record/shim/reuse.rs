@@ -52,18 +52,20 @@ impl Reuse {
     }
 
     /// Counts an allocation, and says whether it ends a window that holds frees back. Any other
-    /// window ends with the thread's chunk, which takes about as many blocks.
+    /// window ends with the thread's chunk.
     #[inline(always)]
     pub fn count(&mut self) -> bool {
         self.allocations += 1;
-        self.allocations >= WINDOW
+        self.is_on && self.allocations >= WINDOW
     }
 
-    /// Decides on the next window. One that took less than `hurry` was at a rate that matters.
+    /// Decides on the next window. The rate matters if [`WINDOW`] blocks take less than `hurry`.
     pub fn start_window(&mut self, now: u64, hurry: u64) {
         let was_in_vain = self.is_on && self.spared < WINDOW / 2;
         self.resting = if was_in_vain { REST } else { self.resting.saturating_sub(1) };
-        self.is_on = self.resting == 0 && now.wrapping_sub(self.began) < hurry;
+        let allowed = hurry.saturating_mul(self.allocations.into()) / u64::from(WINDOW);
+        let is_hurried = self.allocations >= WINDOW / 2 && now.wrapping_sub(self.began) < allowed;
+        self.is_on = self.resting == 0 && is_hurried;
         (self.allocations, self.spared, self.began) = (0, 0, now);
     }
 

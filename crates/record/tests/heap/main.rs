@@ -3,4 +3,11 @@
 
 mod attribution;
 mod harness;
+mod hurry;
+#[allow(dead_code)]
+#[path = "../../shim/protocol.rs"]
+mod protocol;
+#[allow(dead_code)]
+#[path = "../../shim/reuse.rs"]
+mod reuse;
 mod transparency;
