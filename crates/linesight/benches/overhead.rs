@@ -86,7 +86,7 @@ const PROGRAMS: [Program; 14] = [
     Program {
         name: "PHP, a hash of arrays",
         prepare: "php -v",
-        run: "php -d memory_limit=-1 -r 'for ($i = 0; $i < 2e7; $i++) $h[$i * 7919 % 999983][] = $i;'",
+        run: "php -d memory_limit=-1 -r 'for ($i = 0; $i < 5e7; $i++) $h[$i * 7919 % 999983][] = $i;'",
     },
 ];
 

@@ -67,8 +67,8 @@ impl Latencies {
             // Most groups are this small, and selecting is faster than sorting.
             let mut exact = self.exact.clone();
             return percents.map(|percent| {
-                let rank = (exact.len() * percent as usize).div_ceil(100).checked_sub(1)?;
-                Some(*exact.select_nth_unstable(rank).1)
+                let rank = (exact.len() * percent as usize).div_ceil(100).saturating_sub(1);
+                (rank < exact.len()).then(|| *exact.select_nth_unstable(rank).1)
             });
         }
         let distribution = self.distribution();
@@ -127,6 +127,7 @@ mod tests {
     #[test]
     fn a_few_latencies_give_exact_percentiles_and_none_give_none() {
         assert_eq!(of(&[901, 7, 333, 1205]).percentiles([50, 99]), [Some(333), Some(1205)]);
+        assert_eq!(of(&[901, 7]).percentiles([0, 101]), [Some(7), None]);
         assert_eq!(of(&[]).percentiles([50]), [None]);
     }
 

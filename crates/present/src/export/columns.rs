@@ -72,7 +72,8 @@ pub fn numbers(sample: &Numbers) -> [Option<u64>; NUMBERS.len()] {
     ]
 }
 
-/// In runs that vary together. `source` is left out: it needs DWARF for every sampled instruction.
+/// In runs that each have few combinations of values. `source` is left out: it needs DWARF for
+/// every sampled instruction.
 const NAMES: [&[Key]; 3] = [
     &[Key::Op, Key::Level, Key::Snoop, Key::Tlb, Key::Comm],
     &[Key::Dso, Key::Function],

@@ -17,6 +17,8 @@ use crate::preload::protocol::SMALL;
 
 /// No allocator on a 64-bit system starts two blocks closer than this.
 const GRAIN: u64 = 8;
+/// glibc starts no two blocks closer than this. A page has finer slots only once it needs them.
+const USUAL_LEAST_SPACING: u64 = 32;
 /// A table with fewer pages stays in the cache.
 const MANY_PAGES: usize = 256;
 
@@ -41,7 +43,7 @@ impl Packed {
     }
 
     #[inline(always)]
-    fn starts_at(self, address: u64) -> bool {
+    fn starts_in_grain_of(self, address: u64) -> bool {
         self.offset() / GRAIN == address % SMALL / GRAIN
     }
 
@@ -69,7 +71,8 @@ impl Page {
 
     /// A page with room for blocks of `size` and their headers.
     fn for_size(size: u64) -> Self {
-        Self::with_slots(((SMALL / size.saturating_add(GRAIN)) as usize).next_power_of_two())
+        let spacing = size.saturating_add(GRAIN).max(USUAL_LEAST_SPACING);
+        Self::with_slots(((SMALL / spacing) as usize).next_power_of_two())
     }
 
     #[inline(always)]
@@ -87,7 +90,7 @@ impl Page {
     #[inline(always)]
     fn insert(&mut self, block: Packed) -> Option<Packed> {
         let offset = block.offset();
-        while self.0[self.index(offset)].is_some_and(|other| !other.starts_at(offset)) {
+        while self.0[self.index(offset)].is_some_and(|other| !other.starts_in_grain_of(offset)) {
             self.halve_parts();
         }
         self.slot(offset).replace(block)
@@ -151,7 +154,7 @@ impl Table {
         }
         for address in addresses {
             if let Some(page) = self.pages.get(&(address / SMALL)) {
-                // The count of its owners lies just before its first slot.
+                // The count of its owners lies just before its first slot, at index -1.
                 prefetch_index(&page.0, usize::MAX);
                 prefetch_index(&page.0, page.index(address));
             }
@@ -177,7 +180,7 @@ impl Table {
         if !self.owed_frees.is_empty() && self.was_owed(address) {
             return None;
         }
-        let packed = self.slot(address)?.take_if(|it| it.starts_at(address))?;
+        let packed = self.slot(address)?.take_if(|it| it.starts_in_grain_of(address))?;
         self.unpack(packed, address)
     }
 

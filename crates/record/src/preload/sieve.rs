@@ -46,7 +46,7 @@ pub struct Change {
 enum Form {
     Short,
     TakenOut,
-    /// It only keeps the turn of a full event, and `key` is the index of that.
+    /// It stands in for a full event while events are sorted, and `key` is that event's index.
     Full,
 }
 
