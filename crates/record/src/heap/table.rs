@@ -206,15 +206,12 @@ impl Table {
     /// The newest block that holds `address`.
     pub fn find(&mut self, address: u64) -> Option<Live> {
         let large = self.large.find(address).copied();
-        let blocks = |number: u64, is_own: bool| {
-            let slots = self.pages.get(&number).map_or(&[][..], |page| match is_own {
-                true => &page.0[..=page.index(address)],
-                false => &page.0[page.index(address)..],
-            });
-            small_blocks(slots, number)
-        };
-        let near =
-            blocks(address / SMALL, true).chain(blocks((address / SMALL).wrapping_sub(1), false));
+        // A small block starts at or before the address, and less than a page before it.
+        let (number, previous) = (address / SMALL, (address / SMALL).wrapping_sub(1));
+        let own = self.pages.get(&number).map(|page| &page.0[..=page.index(address)]);
+        let before = self.pages.get(&previous).map(|page| &page.0[page.index(address)..]);
+        let near = small_blocks(own.unwrap_or_default(), number)
+            .chain(small_blocks(before.unwrap_or_default(), previous));
         let small = near.filter(|block| (block.address..block.end()).contains(&address));
         small.chain(large).max_by_key(|block| block.from)
     }
