@@ -126,7 +126,11 @@ impl<'a> Place<'a> {
                 let is_sure = is_declared
                     || self.code().is_some_and(Code::is_runtime)
                     || record.is_none_or(|it| element.agrees_with(it));
-                Member::of(field_at(ty, offset).filter(|_| is_sure), ty, offset)
+                match is_sure {
+                    true => Member::of(field_at(ty, offset), ty, offset),
+                    // With a type, its layout would charge the field that lies at this offset.
+                    false => Member { field: Some(format!("+{offset}")), ..Member::default() },
+                }
             }
             // An array of bytes or words may be a pool of structs.
             Some(element) if record.is_none() => {

@@ -291,6 +291,19 @@ fn a_struct_is_drawn_with_its_holes_and_untouched_fields() {
 }
 
 #[test]
+fn an_outvoted_type_is_charged_to_no_field_of_the_winner() {
+    let sandbox = compiled("two_types.c", "-DSTAMPS=600");
+    best_of(3, || {
+        record(&sandbox, "-- ./two_types");
+        let stamps = rows(&sandbox, "--sort type,field --where function=stamp --top 1");
+        assert_eq!(columns(&stamps.into(), "type field"), json!([[null, "+8"]]));
+        let query = "report --sort field --where object=*two_types.c* --format json";
+        let fields = &sandbox.linesight(query).json()["layout"]["fields"];
+        assert_eq!(columns(fields, "field share"), json!([["readers", 1.0], ["length", 0.0]]));
+    });
+}
+
+#[test]
 fn without_heap_tracking_the_instruction_still_names_the_field() {
     let sandbox = compiled("book.cpp", "");
     record(&sandbox, "--no-heap -- ./book");
