@@ -60,22 +60,34 @@ fn allocated(block: usize, size: usize) {
     }
     #[inline(always)]
     fn report(block: usize, size: usize, call: Call, priority: Priority) {
-        let is_short =
-            size >> entry::SIZE_BITS == 0 && block >> (u64::BITS - entry::SIZE_BITS) == 0;
         match call.known_key(priority) {
-            Some(key) if is_short && lease::allocated_plainly(block, size, key) => {}
-            Some(key) if is_short => report_with_care(block, size, key, priority),
-            Some(_) => call.report(priority, event::ALLOCATE, block, size),
-            None => call.report_as_new(priority, event::ALLOCATE, block, size),
+            Some(key) => send(block, size, key, priority),
+            None => report_by_unwinding(block, size, call, priority),
         }
     }
     #[inline(never)]
-    fn report_with_care(block: usize, size: usize, key: u64, priority: Priority) {
-        if !Pen::get().is_some_and(|pen| pen.allocated(block, size, key))
-            && let Some(writer) = Writer::get()
-        {
+    fn report_by_unwinding(block: usize, size: usize, call: Call, priority: Priority) {
+        if let Some(key) = call.unwound_key(priority) {
+            send(block, size, key, priority);
+        }
+    }
+    #[inline(always)]
+    fn send(block: usize, size: usize, key: u64, priority: Priority) {
+        if !(has_short_form(block, size) && lease::allocated_plainly(block, size, key)) {
+            send_with_care(block, size, key, priority);
+        }
+    }
+    #[inline(never)]
+    fn send_with_care(block: usize, size: usize, key: u64, priority: Priority) {
+        let is_written = has_short_form(block, size)
+            && Pen::get().is_some_and(|pen| pen.allocated(block, size, key));
+        if !is_written && let Some(writer) = Writer::get() {
             writer.send(priority, event::ALLOCATE, &[block as u64, size as u64, key]);
         }
+    }
+    #[inline(always)]
+    fn has_short_form(block: usize, size: usize) -> bool {
+        size >> entry::SIZE_BITS == 0 && block >> (u64::BITS - entry::SIZE_BITS) == 0
     }
     match block {
         0 => {}

@@ -118,6 +118,12 @@ pub fn freeing_plainly(address: usize) -> bool {
     }
 }
 
+/// How many blocks the calling thread has made in its present window, or 0 if it has no lease.
+#[inline(always)]
+pub fn blocks_in_window() -> u32 {
+    Pen::get().map_or(0, |mut pen| pen.reuse().allocations())
+}
+
 /// The calling thread's chunk, while it writes there.
 pub struct Pen {
     lease: &'static Lease,

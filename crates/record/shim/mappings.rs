@@ -14,7 +14,7 @@ const MAP_SHARED: c_int = 1;
 fn mapped(kind: u8, address: usize, size: usize) {
     let call = Call::current();
     if address != FAILED && connect::heap().is_some() && !is_allocator(call.return_address()) {
-        call.report(Priority::Essential, kind, address, size);
+        call.report(kind, address, size);
     }
 }
 

@@ -47,6 +47,11 @@ impl Reuse {
     }
 
     #[inline(always)]
+    pub fn allocations(&self) -> u32 {
+        self.allocations
+    }
+
+    #[inline(always)]
     fn place(&mut self, address: usize) -> &mut Recent {
         &mut self.recent[place_of(address as u64, RECENT)]
     }

@@ -1,53 +1,62 @@
 //! Recognises a call stack that has been unwound before.
 //!
-//! Unwinding is a chain of loads, each waiting for the last. A shortcut knows where each return
-//! address lay and what it was, so the CPU can check them all at once. Yet a slot is read only if
-//! the one before it matched, and a return address fixes where the next one lies. So no read leaves
-//! the stack.
+//! Unwinding is a chain of loads, each waiting for the last. A shortcut knows where each of a
+//! stack's [marks](Mark) lay and what it was, so the CPU can check them all at once. Yet a slot is
+//! read only if the one before it matched, and a slot on another page follows only from marks that
+//! fix where it lies. So no read leaves the stack.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
-use crate::system::PAGE;
-use crate::unwind::{Frame, without_signature};
+use crate::unwind::{Mark, without_signature};
 
 /// How many places a stack's shortcut may have.
-const TRIES: usize = 4;
-const DISTANCE_BITS: u32 = u16::BITS;
+const TRIES: usize = 3;
+/// The last steps are for marks that are no calls. Most stacks do without them, and save their time.
+pub const SPARE_STEPS: usize = 2;
+const OFFSET_BITS: u32 = u16::BITS;
+/// Slots are counted in words from the saved frame pointer, just below the first return address.
+const FIRST_OFFSET: usize = 1;
 /// Stands for the key while a shortcut is being written.
 const CHANGING: u64 = u64::MAX;
 
-/// `COUNT` shortcuts, a power of two, for stacks of up to `DEPTH` frames.
-pub struct Shortcuts<const DEPTH: usize, const COUNT: usize>([Shortcut<DEPTH>; COUNT]);
+/// `COUNT` shortcuts, a power of two, for stacks of up to `STEPS` marks.
+pub struct Shortcuts<const STEPS: usize, const COUNT: usize>([Shortcut<STEPS>; COUNT]);
 
 #[repr(align(64))]
-struct Shortcut<const DEPTH: usize> {
+struct Shortcut<const STEPS: usize> {
     key: AtomicU64,
     /// Where the innermost return address lay, or 0 for an empty shortcut.
     first_slot: AtomicUsize,
-    /// Each return address, over the bytes from its slot to the next. A short stack repeats its last.
-    steps: [AtomicU64; DEPTH],
+    /// Each mark's [`proof`], over the next mark's offset. A short stack repeats its last, and
+    /// has 0 for its first spare step.
+    steps: [AtomicU64; STEPS],
 }
 
-impl<const DEPTH: usize> Shortcut<DEPTH> {
+impl<const STEPS: usize> Shortcut<STEPS> {
     /// The stack's key, or else the word at which it turned out to be another stack.
     ///
     /// # Safety
     /// `slot` must hold the return address of a live frame.
     #[inline(always)]
-    unsafe fn follow(&self, mut slot: usize) -> Result<u64, usize> {
+    unsafe fn follow(&self, slot: usize) -> Result<u64, usize> {
         let key = self.key.load(Acquire);
         if self.first_slot.load(Relaxed) != slot {
             return Err(slot);
         }
-        for step in &self.steps {
+        let mut offset = FIRST_OFFSET;
+        for (index, step) in self.steps.iter().enumerate() {
             let step = step.load(Relaxed);
-            // SAFETY: the first slot is live, and each further one follows from a match.
-            let code = without_signature(unsafe { (slot as *const usize).read_volatile() });
-            if code as u64 != step >> DISTANCE_BITS {
-                return Err(code);
+            if index == STEPS - SPARE_STEPS && step == 0 {
+                break;
             }
-            slot += usize::from(step as u16);
+            let word = (slot as *const usize).wrapping_add(offset).wrapping_sub(FIRST_OFFSET);
+            // SAFETY: the first slot is live, and each further one follows from a match.
+            let value = without_signature(unsafe { word.read_volatile() });
+            offset = usize::from(step as u16);
+            if proof(slot, value) != step >> OFFSET_BITS {
+                return Err(value);
+            }
         }
         fence(Acquire);
         if key != CHANGING && key == self.key.load(Relaxed) { Ok(key) } else { Err(slot) }
@@ -66,40 +75,33 @@ impl Place {
     }
 }
 
-/// A stack that is being unwound, on its way to becoming a shortcut.
-pub struct Route<const DEPTH: usize> {
-    first_slot: usize,
-    last_slot: usize,
-    steps: [u64; DEPTH],
-    last: usize,
+/// A step is safe only on the stack that it was made for. Another thread may be rewriting the
+/// shortcut, and its steps must then fail here even if they expect the same value.
+#[inline(always)]
+fn proof(first_slot: usize, value: usize) -> u64 {
+    (first_slot ^ value) as u64
 }
 
-impl<const DEPTH: usize> Route<DEPTH> {
-    pub fn from(first: &Frame) -> Self {
-        let steps = [(first.code as u64) << DISTANCE_BITS; DEPTH];
-        Self { first_slot: first.slot, last_slot: first.slot, steps, last: 0 }
+/// The steps of a shortcut along `marks`, unless they reach too far.
+fn steps_along<const STEPS: usize>(marks: &[Mark]) -> Option<[u64; STEPS]> {
+    let (first, mut steps) = (marks.first()?.slot, [0; STEPS]);
+    let used = if marks.len() > STEPS - SPARE_STEPS { STEPS } else { STEPS - SPARE_STEPS };
+    for (index, step) in steps[..used].iter_mut().enumerate() {
+        let [mark, next] = [index, index + 1].map(|index| marks[index.min(marks.len() - 1)]);
+        let offset = u16::try_from((next.slot + 8 * FIRST_OFFSET).wrapping_sub(first) / 8).ok()?;
+        *step = proof(first, mark.value) << OFFSET_BITS | u64::from(offset);
     }
-
-    /// Adds the next frame, unless no shortcut can lead there.
-    pub fn extend_to(&mut self, caller: &Frame) -> Option<()> {
-        // Next time a frame of varying size may be smaller, and the stack end before this slot.
-        let is_safe = caller.is_fixed || self.last_slot / PAGE == caller.slot / PAGE;
-        let distance = u16::try_from(caller.slot.wrapping_sub(self.last_slot)).ok();
-        self.steps[self.last] |= u64::from(distance.filter(|_| is_safe)?);
-        *self.steps.get_mut(self.last + 1)? = (caller.code as u64) << DISTANCE_BITS;
-        (self.last, self.last_slot) = (self.last + 1, caller.slot);
-        Some(())
-    }
+    Some(steps)
 }
 
-impl<const DEPTH: usize, const COUNT: usize> Shortcuts<DEPTH, COUNT> {
+impl<const STEPS: usize, const COUNT: usize> Shortcuts<STEPS, COUNT> {
     pub const fn new() -> Self {
         // SAFETY: atomics are valid when zeroed.
         unsafe { core::mem::zeroed() }
     }
 
     #[inline(always)]
-    fn at(&self, place: Place) -> &Shortcut<DEPTH> {
+    fn at(&self, place: Place) -> &Shortcut<STEPS> {
         &self.0[place.0 >> (usize::BITS - COUNT.ilog2())]
     }
 
@@ -121,11 +123,11 @@ impl<const DEPTH: usize, const COUNT: usize> Shortcuts<DEPTH, COUNT> {
         None
     }
 
-    /// Makes a shortcut to `key` from a route up the calling thread's own stack. It takes the first
-    /// empty place, or else one that the key chooses.
-    pub fn remember(&self, route: &Route<DEPTH>, key: u64) -> Option<()> {
-        let slot = route.first_slot;
-        // SAFETY: the route's frames are live.
+    /// Makes a shortcut to `key` from the `marks` of the calling thread's own stack. It takes the
+    /// first empty place, or else one that the key chooses.
+    pub fn remember(&self, marks: &[Mark], key: u64) -> Option<()> {
+        let (slot, steps) = (marks.first()?.slot, steps_along::<STEPS>(marks)?);
+        // SAFETY: the marks' frames are live.
         let mut place = Place(slot).then(unsafe { *(slot as *const usize) });
         let mut chosen = self.at(place);
         for tried in 0..TRIES {
@@ -143,9 +145,7 @@ impl<const DEPTH: usize, const COUNT: usize> Shortcuts<DEPTH, COUNT> {
         if chosen.key.swap(CHANGING, Acquire) != CHANGING {
             fence(Release);
             chosen.first_slot.store(slot, Relaxed);
-            for (depth, step) in chosen.steps.iter().enumerate() {
-                step.store(route.steps[depth.min(route.last)], Relaxed);
-            }
+            chosen.steps.iter().zip(steps).for_each(|(place, step)| place.store(step, Relaxed));
             chosen.key.store(key, Release);
         }
         Some(())

@@ -9,18 +9,19 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::channel::Writer;
 use crate::next::{Next, forward};
 use crate::protocol::{Priority, event};
-use crate::shortcut::{Route, Shortcuts};
-use crate::ticks;
-use crate::unwind::{self, Frame};
+use crate::shortcut::{SPARE_STEPS, Shortcuts};
+use crate::unwind::{self, Frame, Mark};
+use crate::{lease, ticks};
 
 /// Large blocks and mappings are fewer and matter more, so their stacks go further.
 const ORDINARY_DEPTH: usize = 12;
 const ESSENTIAL_DEPTH: usize = 32;
-/// No more of the shim's own frames lie between the unwinder and the program.
-const OWN_DEPTH: usize = 6;
+/// A busy thread makes a shortcut for only one in this many blocks that have none. Making one costs
+/// more than unwinding, and rare stacks would push out the common ones.
+const LEARNING_GAP: u32 = 31;
 
-static ORDINARY: Shortcuts<ORDINARY_DEPTH, 2048> = Shortcuts::new();
-static ESSENTIAL: Shortcuts<ESSENTIAL_DEPTH, 256> = Shortcuts::new();
+static ORDINARY: Shortcuts<{ ORDINARY_DEPTH + SPARE_STEPS }, 2048> = Shortcuts::new();
+static ESSENTIAL: Shortcuts<{ ESSENTIAL_DEPTH + SPARE_STEPS }, 256> = Shortcuts::new();
 /// Keys that the recorder has been sent. One that is pushed out is just sent again.
 static SENT: [AtomicU64; 1 << 15] = [const { AtomicU64::new(0) }; 1 << 15];
 /// Changes when code is unloaded, as other code may then take its addresses.
@@ -62,26 +63,23 @@ impl Call {
         }
     }
 
-    /// Sends an event that starts a block.
+    /// The key of a stack that has no shortcut, once the recorder has been told what it stands for.
     #[inline(never)]
-    pub fn report(self, priority: Priority, kind: u8, address: usize, size: usize) {
-        match Writer::get().zip(self.known_key(priority)) {
-            Some((writer, key)) => {
-                writer.send(priority, kind, &[address as u64, size as u64, key]);
-            }
-            None => self.report_as_new(priority, kind, address, size),
+    pub fn unwound_key(self, priority: Priority) -> Option<u64> {
+        let writer = Writer::get().filter(|writer| writer.accepts(priority))?;
+        // SAFETY: a `Call` is used only below the frame that made it.
+        let first = unsafe { Frame::at(self.slot) }?;
+        match priority {
+            Priority::Ordinary => key_of(first, writer, priority, &ORDINARY),
+            Priority::Essential => key_of(first, writer, priority, &ESSENTIAL),
         }
     }
 
-    /// The same, for a stack whose key is not known.
-    #[inline(never)]
-    pub fn report_as_new(self, priority: Priority, kind: u8, address: usize, size: usize) {
-        let Some(writer) = Writer::get().filter(|writer| writer.accepts(priority)) else { return };
-        let key = match priority {
-            Priority::Ordinary => self.define(writer, priority, &ORDINARY),
-            Priority::Essential => self.define(writer, priority, &ESSENTIAL),
-        };
-        if let Some(key) = key {
+    /// Sends an event that starts a mapping.
+    pub fn report(self, kind: u8, address: usize, size: usize) {
+        let priority = Priority::Essential;
+        let key = self.known_key(priority).or_else(|| self.unwound_key(priority));
+        if let Some((writer, key)) = Writer::get().zip(key) {
             writer.send(priority, kind, &[address as u64, size as u64, key]);
         }
     }
@@ -91,45 +89,69 @@ impl Call {
         // SAFETY: a `Call` is used only below the frame that made it.
         unwind::without_signature(unsafe { *(self.slot as *const usize) })
     }
+}
 
-    /// Unwinds, and returns the stack's key once the recorder has been told what it stands for.
-    #[inline(always)]
-    fn define<const DEPTH: usize, const COUNT: usize>(
-        self,
-        writer: Writer,
-        priority: Priority,
-        shortcuts: &Shortcuts<DEPTH, COUNT>,
-    ) -> Option<u64> {
-        let (mut frame, mut ours) = (Frame::here(), 0..OWN_DEPTH);
-        while frame.slot != self.slot {
-            ours.next()?;
-            frame = frame.caller()?;
+#[inline(always)]
+fn key_of<const STEPS: usize, const COUNT: usize>(
+    first: Frame,
+    writer: Writer,
+    priority: Priority,
+    shortcuts: &Shortcuts<STEPS, COUNT>,
+) -> Option<u64> {
+    let most = (STEPS - SPARE_STEPS).min(writer.deepest_site());
+    if !lease::blocks_in_window().is_multiple_of(LEARNING_GAP) {
+        let key = unwind(first, most, |_| {});
+        if sent(key).load(Acquire) == key {
+            return Some(key);
         }
-        let most = DEPTH.min(writer.deepest_site());
-        let mut route = Some(Route::from(&frame));
-        // The key, and then the return addresses.
-        let mut definition = [0; 1 + ESSENTIAL_DEPTH];
-        let (mut key, mut depth) = (SEED.load(Relaxed) << 48, 0);
-        loop {
-            depth += 1;
-            definition[depth] = frame.code as u64;
-            key = (key.rotate_left(29) ^ frame.code as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            let Some(caller) = (depth < most).then(|| frame.caller()).flatten() else { break };
-            route.take_if(|route| route.extend_to(&caller).is_none());
-            frame = caller;
-        }
-        definition[0] = key;
-
-        let sent = &SENT[(key >> (u64::BITS - SENT.len().ilog2())) as usize];
-        if sent.load(Acquire) != key {
-            writer.send(priority, event::SITE, &definition[..=depth]).then_some(())?;
-            sent.store(key, Release);
-        }
-        if let Some(route) = &route {
-            shortcuts.remember(route, key);
-        }
-        Some(key)
     }
+    define(first, most, writer, priority, shortcuts)
+}
+
+/// Unwinds in full, tells the recorder of the stack if need be, and gives it a shortcut.
+#[inline(never)]
+fn define<const STEPS: usize, const COUNT: usize>(
+    first: Frame,
+    most: usize,
+    writer: Writer,
+    priority: Priority,
+    shortcuts: &Shortcuts<STEPS, COUNT>,
+) -> Option<u64> {
+    let (mut marks, mut length) = ([Mark::default(); STEPS], 0);
+    let key = unwind(first, most, |mark| (marks[length], length) = (mark, length + 1));
+    let marks = &marks[..length];
+    if sent(key).load(Acquire) != key {
+        let calls = marks.iter().filter(|mark| mark.is_call).map(|mark| mark.value as u64);
+        let definition = [key].into_iter().chain(calls);
+        writer
+            .send_all(priority, event::SITE, definition.clone().count(), definition)
+            .then_some(())?;
+        sent(key).store(key, Release);
+    }
+    shortcuts.remember(marks, key);
+    Some(key)
+}
+
+/// The key of up to `most` calls from `first` on. `visit` is shown all the marks that lead along
+/// them, and those are at most [`SPARE_STEPS`] more.
+#[inline(always)]
+fn unwind(first: Frame, most: usize, mut visit: impl FnMut(Mark)) -> u64 {
+    let (mut key, mut calls, mut marks) = (SEED.load(Relaxed) << 48, 0, 0);
+    first.visit_marks(|mark| {
+        visit(mark);
+        if mark.is_call {
+            key = (key.rotate_left(29) ^ mark.value as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            calls += 1;
+        }
+        marks += 1;
+        (calls < most && marks < most + SPARE_STEPS).then_some(())
+    });
+    key
+}
+
+#[inline(always)]
+fn sent(key: u64) -> &'static AtomicU64 {
+    &SENT[(key >> (u64::BITS - SENT.len().ilog2())) as usize]
 }
 
 #[unsafe(no_mangle)]

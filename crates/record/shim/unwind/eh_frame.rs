@@ -8,11 +8,11 @@ const FRAME_POINTER: u64 = if cfg!(target_arch = "x86_64") { 6 } else { 29 };
 /// Version 1, a 4-byte relative pointer, a 4-byte count, and a table of 4-byte offsets.
 const USUAL_INDEX: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 
-/// The rule at `code`, from the module's `.eh_frame_hdr`.
+/// The rule at `code` and the start of its function, from the module's `.eh_frame_hdr`.
 ///
 /// # Safety
 /// `index` is that section of a loaded module.
-pub unsafe fn rule(index: *const u8, code: usize) -> Option<Rule> {
+pub unsafe fn rule(index: *const u8, code: usize) -> Option<(Rule, usize)> {
     // SAFETY: the section has a header, then as many pairs as that says, each with a function's
     // start and its entry in `.eh_frame`. An entry starts with the way back to its common part.
     let (start, mut entry, common) = unsafe {
@@ -35,7 +35,7 @@ pub unsafe fn rule(index: *const u8, code: usize) -> Option<Rule> {
     }
     entry.skip_block()?;
     let initial = common.run(common.program, Row::default(), u64::MAX)?;
-    common.run(entry, initial, offset)?.rule()
+    Some((common.run(entry, initial, offset)?.rule()?, start))
 }
 
 #[derive(Clone, Copy)]

@@ -7,10 +7,12 @@
 //! nothing tells where that is. So a rule may lead to another page without the guard only once it
 //! has *proved* itself, by leading to a real return address.
 
+mod callee;
 mod eh_frame;
 mod rule;
 
 use core::arch::asm;
+use core::hint::select_unpredictable;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -20,6 +22,10 @@ use crate::{guard, modules};
 
 /// No rule describes a larger one, in bytes.
 const LARGEST_FRAME: usize = 8 << 14;
+/// No more of the shim's own frames lie between the unwinder and the program.
+const OWN_DEPTH: usize = 6;
+/// A walk ends after this many frames, even if it has passed over most of them.
+const LONGEST_WALK: usize = 64;
 
 /// Pairs of entries: the upper bits of a code address, over its rule.
 static RULES: [[AtomicU64; 2]; 1 << 15] = [const { [const { AtomicU64::new(0) }; 2] }; 1 << 15];
@@ -54,7 +60,11 @@ impl Rule {
     #[cold]
     fn learn(code: usize, pair: &[AtomicU64; 2], tag: u32) -> Self {
         // SAFETY: the module stays loaded, as this thread will return into it.
-        let read = |index| unsafe { eh_frame::rule(index, code - 1) };
+        let read = |index| unsafe {
+            let (rule, function) = eh_frame::rule(index, code - 1)?;
+            let is_recursive = callee::before(code) == Some(function);
+            Some(Self(rule.0 | if is_recursive { Self::RECURSIVE } else { 0 }))
+        };
         let rule = modules::unwind_index(code - 1).and_then(read).unwrap_or(Self::STOP);
         pair[1].store(pair[0].load(Relaxed), Relaxed);
         pair[0].store(u64::from(tag) << 32 | u64::from(rule.0), Relaxed);
@@ -74,20 +84,29 @@ pub fn forget_unloaded() -> bool {
     unloaded
 }
 
+/// A word on the stack that helps to tell it from other stacks.
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    pub slot: usize,
+    pub value: usize,
+    /// Whether it is one of the site's return addresses. The others only lead to the next page.
+    pub is_call: bool,
+}
+
 /// The registers that unwinding needs. `code` is just past an instruction of the function.
 #[derive(Clone, Copy)]
 pub struct Frame {
-    pub code: usize,
-    pub stack_pointer: usize,
+    code: usize,
+    stack_pointer: usize,
     frame_pointer: usize,
-    /// Where `code` was found, and whether the callee's frame always has the same size.
-    pub slot: usize,
-    pub is_fixed: bool,
+    /// Where `code` and `frame_pointer` were found.
+    slot: usize,
+    frame_pointer_slot: usize,
 }
 
 impl Frame {
     #[inline(always)]
-    pub fn here() -> Self {
+    fn here() -> Self {
         let (code, stack_pointer, frame_pointer);
         // SAFETY: this only copies registers. The outputs are named so that none is the frame
         // pointer, and leaving out `nostack` puts it after the function's prologue.
@@ -99,41 +118,115 @@ impl Frame {
             asm!("adr x9, . + 4", "mov x10, sp", "mov x11, x29",
                 out("x9") code, out("x10") stack_pointer, out("x11") frame_pointer);
         }
-        Self { code, stack_pointer, frame_pointer, slot: 0, is_fixed: false }
+        Self { code, stack_pointer, frame_pointer, slot: 0, frame_pointer_slot: 0 }
     }
 
-    /// The frame of this one's caller.
+    /// The frame whose return address is in `slot`.
+    ///
+    /// # Safety
+    /// The slot must be that of a live function of the shim's.
     #[inline(always)]
-    pub fn caller(&self) -> Option<Self> {
-        let rule = Rule::at(self.code);
+    pub unsafe fn at(slot: usize) -> Option<Self> {
+        if cfg!(target_arch = "x86_64") {
+            // The call pushed the return address, and the function then the frame pointer.
+            let (stack_pointer, frame_pointer_slot) = (slot + 8, slot - 8);
+            // SAFETY: that function is live.
+            let (code, frame_pointer) = unsafe { (word_at(slot), word_at(frame_pointer_slot)) };
+            return Some(Self { code, slot, stack_pointer, frame_pointer, frame_pointer_slot });
+        }
+        let mut frame = Self::here();
+        for _ in 0..OWN_DEPTH {
+            frame = frame.caller(Rule::at(frame.code))?;
+            if frame.slot == slot {
+                return Some(frame);
+            }
+        }
+        None
+    }
+
+    /// Visits the words that tell this stack from others, innermost first, until `visit` gives
+    /// `None`. Each fixes where the next lies, if that is on another page.
+    ///
+    /// A function's calls of itself would make a new site of nearly every path through a tree. So
+    /// they are passed over, but for the last on each page.
+    #[inline(always)]
+    pub fn visit_marks(self, mut visit: impl FnMut(Mark) -> Option<()>) -> Option<()> {
+        let mut mark = |slot, value, is_call| visit(Mark { slot, value, is_call });
+        let (mut frame, mut callees_size) = (self, None);
+        for _ in 0..LONGEST_WALK {
+            let rule = Rule::at(frame.code);
+            let Some(caller) = frame.caller(rule) else {
+                return mark(frame.slot, frame.code, true);
+            };
+            let size = Some(caller.stack_pointer - frame.stack_pointer);
+            let leaves_page = caller.slot / PAGE != frame.slot / PAGE;
+            // A callee of another size is another function, which a tail call has reached.
+            let is_repeat = rule.is_recursive() && size == callees_size;
+            if !is_repeat || leaves_page {
+                mark(frame.slot, frame.code, !is_repeat)?;
+            }
+            // Next time this frame may be smaller, and the stack end with this page.
+            if leaves_page && rule.is_from_frame_pointer() {
+                mark(frame.frame_pointer_slot, frame.frame_pointer, false)?;
+            }
+            (frame, callees_size) = (caller, size);
+        }
+        None
+    }
+
+    /// The frame of this one's caller, given the rule for its code.
+    #[inline(always)]
+    fn caller(self, rule: Rule) -> Option<Self> {
         let base =
             if rule.is_from_frame_pointer() { self.frame_pointer } else { self.stack_pointer };
         let stack_pointer = base.wrapping_add(8 * rule.size());
-        if rule.return_depth() == 0 || stack_pointer <= self.stack_pointer {
+        if rule.return_depth() == 0
+            || stack_pointer <= self.stack_pointer
+            || !base.is_multiple_of(8)
+        {
             return None;
         }
         let slot = stack_pointer.wrapping_sub(8 * rule.return_depth());
-        let saved_frame_pointer = slot.wrapping_sub(8 * rule.frame_pointer_gap());
-        // The shim's own frame has no slot yet. A frame pointer may have been overwritten.
-        let is_trusted = self.slot == 0
-            || rule.is_proven() && slot.wrapping_sub(self.slot) < LARGEST_FRAME
-            || (slot ^ self.slot) | (saved_frame_pointer ^ self.slot) < PAGE;
-        let read = |address: usize| match address.is_multiple_of(8) {
-            // SAFETY: the word is in a live frame, or on the same page as one.
-            true if is_trusted => Some(unsafe { (address as *const usize).read_volatile() }),
-            true => guard::read_word(address).map(|word| word as usize),
-            false => None,
+        let slots = [slot, slot.wrapping_sub(8 * rule.frame_pointer_gap())];
+        // A frame pointer may have been overwritten.
+        let [code, saved] = match rule.is_proven() && slot.wrapping_sub(self.slot) < LARGEST_FRAME {
+            // SAFETY: both words are in this live frame.
+            true => slots.map(|slot| unsafe { word_at(slot) }),
+            false => read_with_care(slots, self.slot, self.code)?,
         };
-        let code = without_signature(read(slot)?);
-        let is_real = rule.is_proven() || Rule::prove(self.code, code);
-        if !is_trusted && !is_real {
-            return None;
-        }
-        let has_saved = rule.frame_pointer_gap() != 0;
-        let frame_pointer = if has_saved { read(saved_frame_pointer)? } else { self.frame_pointer };
-        let is_fixed = !rule.is_from_frame_pointer();
-        (code != 0).then_some(Self { code, stack_pointer, frame_pointer, slot, is_fixed })
+        let (frame_pointer, frame_pointer_slot) = select_unpredictable(
+            rule.frame_pointer_gap() != 0,
+            (saved, slots[1]),
+            (self.frame_pointer, self.frame_pointer_slot),
+        );
+        let code = without_signature(code);
+        (code != 0).then_some(Self { code, slot, stack_pointer, frame_pointer, frame_pointer_slot })
     }
+}
+
+/// Reads the return address and frame pointer at `slots`, where the rule for `code` says they are.
+/// `live_slot` is where that code was found, or 0 in the shim's own frame.
+#[inline(never)]
+fn read_with_care(slots: [usize; 2], live_slot: usize, code: usize) -> Option<[usize; 2]> {
+    let is_trusted = live_slot == 0 || slots.iter().all(|slot| slot / PAGE == live_slot / PAGE);
+    let read = |address| match is_trusted {
+        // SAFETY: the word is in a live frame, or on the same page as one.
+        true => Some(unsafe { word_at(address) }),
+        false => guard::read_word(address).map(|word| word as usize),
+    };
+    let return_address = read(slots[0])?;
+    let is_real =
+        Rule::at(code).is_proven() || Rule::prove(code, without_signature(return_address));
+    let saved = || if slots[1] == slots[0] { Some(0) } else { read(slots[1]) };
+    Some([return_address, (is_trusted || is_real).then(saved)??])
+}
+
+/// # Safety
+/// `address` must be aligned and readable.
+#[inline(always)]
+unsafe fn word_at(address: usize) -> usize {
+    // SAFETY: the caller vouches for it.
+    unsafe { (address as *const usize).read_volatile() }
 }
 
 /// AArch64 may sign a return address in its top bits.

@@ -9,9 +9,10 @@ pub struct Rule(pub u32);
 impl Rule {
     pub const STOP: Self = Self(0);
     pub const PROVEN: u32 = 1 << 12;
+    pub const RECURSIVE: u32 = 1 << 16;
 
     pub fn new(from_frame_pointer: bool, size: u64, return_depth: u64, gap: u64) -> Option<Self> {
-        let fits = size < 1 << 14 && (1..1 << 12).contains(&return_depth) && gap < 1 << 4;
+        let fits = size < 1 << 14 && (1..1 << 12).contains(&return_depth) && gap < 1 << 3;
         let bits = size << 18 | u64::from(from_frame_pointer) << 17 | gap << 13 | return_depth;
         fits.then_some(Self(bits as u32))
     }
@@ -25,7 +26,7 @@ impl Rule {
     }
 
     pub fn frame_pointer_gap(self) -> usize {
-        self.0 as usize >> 13 & 0xf
+        self.0 as usize >> 13 & 7
     }
 
     pub fn return_depth(self) -> usize {
@@ -34,5 +35,10 @@ impl Rule {
 
     pub fn is_proven(self) -> bool {
         self.0 & Self::PROVEN != 0
+    }
+
+    /// Whether the function has just called itself.
+    pub fn is_recursive(self) -> bool {
+        self.0 & Self::RECURSIVE != 0
     }
 }

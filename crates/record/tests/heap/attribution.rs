@@ -46,6 +46,18 @@ fn stacks_that_differ_only_further_up_are_told_apart() {
 }
 
 #[test]
+fn a_recursion_is_one_site_for_each_call_that_starts_it() {
+    for flags in ["-O2", "-O0", "-fno-omit-frame-pointer"] {
+        let run = build("recursion.c", &[flags]).track();
+        for name in ["first", "second"] {
+            assert_eq!(run.callers(name)[..3], ["build", name, "main"], "{flags}");
+            assert_eq!(run.site(name).totals.blocks, (1 << 15) - 1, "{flags}");
+        }
+        assert_eq!(run.callers("leaf")[..3], ["make", "descend", "main"], "{flags}");
+    }
+}
+
+#[test]
 fn a_reused_address_is_attributed_by_time() {
     let run = build("blocks.c", &[]).track();
     assert_eq!(run.samples["first_use"].address, run.samples["second_use"].address);
