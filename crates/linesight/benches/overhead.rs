@@ -32,7 +32,7 @@ struct Program {
     run: &'static str,
 }
 
-const PROGRAMS: [Program; 14] = [
+const PROGRAMS: [Program; 16] = [
     Program {
         name: "SQLite",
         prepare: "sqlite3 -version && for i in 1 2 3 4; do echo .open; cat $W/allocate.sql; done > 4.sql",
@@ -66,7 +66,7 @@ const PROGRAMS: [Program; 14] = [
         prepare: "echo '#include <regex>\nbool f(char *s) { return regex_match(s, std::regex(s)); }' > r.cpp",
         run: "c++ -O2 -c r.cpp",
     },
-    // Do not tune to the rest. They show whether the figures hold for other programs.
+    // Do not tune to the next five. They show whether the figures hold for other programs.
     Program { name: "bzip2", prepare: "bzip2 -h && seq 14000000 > many", run: "bzip2 -c many" },
     Program {
         name: "jq, grouping",
@@ -87,6 +87,17 @@ const PROGRAMS: [Program; 14] = [
         name: "PHP, a hash of arrays",
         prepare: "php -v",
         run: "php -d memory_limit=-1 -r 'for ($i = 0; $i < 5e7; $i++) $h[$i * 7919 % 999983][] = $i;'",
+    },
+    // These are the worst case, and no real programs: they do little but allocate.
+    Program {
+        name: "Churn: small vectors",
+        prepare: "c++ -O2 -g $W/blind/mesh_patches.cpp -o mesh",
+        run: "./mesh",
+    },
+    Program {
+        name: "Churn: binary trees",
+        prepare: "cc -O2 -g $W/trees.c -o trees",
+        run: "./trees",
     },
 ];
 

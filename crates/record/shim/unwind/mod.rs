@@ -25,7 +25,7 @@ const LARGEST_FRAME: usize = 8 << 14;
 /// No more of the shim's own frames lie between the unwinder and the program.
 const OWN_DEPTH: usize = 6;
 /// A walk ends after this many frames, even if it has passed over most of them.
-const LONGEST_WALK: usize = 64;
+const LONGEST_WALK: usize = 48;
 
 /// Pairs of entries: the upper bits of a code address, over its rule.
 static RULES: [[AtomicU64; 2]; 1 << 15] = [const { [const { AtomicU64::new(0) }; 2] }; 1 << 15];
@@ -152,9 +152,8 @@ impl Frame {
     #[inline(always)]
     pub fn visit_marks(self, mut visit: impl FnMut(Mark) -> Option<()>) -> Option<()> {
         let mut mark = |slot, value, is_call| visit(Mark { slot, value, is_call });
-        let (mut frame, mut callees_size) = (self, None);
+        let (mut frame, mut rule, mut callees_size) = (self, Rule::at(self.code), None);
         for _ in 0..LONGEST_WALK {
-            let rule = Rule::at(frame.code);
             let Some(caller) = frame.caller(rule) else {
                 return mark(frame.slot, frame.code, true);
             };
@@ -168,6 +167,10 @@ impl Frame {
             // Next time this frame may be smaller, and the stack end with this page.
             if leaves_page && rule.is_from_frame_pointer() {
                 mark(frame.frame_pointer_slot, frame.frame_pointer, false)?;
+            }
+            // Not waiting for the same rule again makes a deep recursion much quicker to pass.
+            if caller.code != frame.code {
+                rule = Rule::at(caller.code);
             }
             (frame, callees_size) = (caller, size);
         }
