@@ -8,11 +8,11 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
-use crate::unwind::{Mark, without_signature};
+use crate::unwind::{Frame, Mark, without_signature};
 
 /// How many places a stack's shortcut may have.
 const TRIES: usize = 3;
-/// The last steps are for marks that are no calls. Most stacks do without them, and save their time.
+/// The last steps make room for marks that are not calls. Most stacks need none, and skip them.
 pub const SPARE_STEPS: usize = 2;
 const OFFSET_BITS: u32 = u16::BITS;
 /// Slots are counted in words from the saved frame pointer, just below the first return address.
@@ -28,7 +28,7 @@ struct Shortcut<const STEPS: usize> {
     key: AtomicU64,
     /// Where the innermost return address lay, or 0 for an empty shortcut.
     first_slot: AtomicUsize,
-    /// Each mark's [`proof`], over the next mark's offset. A short stack repeats its last, and
+    /// Each mark's [`fingerprint`], over the next mark's offset. A short stack repeats its last, and
     /// has 0 for its first spare step.
     steps: [AtomicU64; STEPS],
 }
@@ -54,7 +54,7 @@ impl<const STEPS: usize> Shortcut<STEPS> {
             // SAFETY: the first slot is live, and each further one follows from a match.
             let value = without_signature(unsafe { word.read_volatile() });
             offset = usize::from(step as u16);
-            if proof(slot, value) != step >> OFFSET_BITS {
+            if fingerprint(slot, value) != step >> OFFSET_BITS {
                 return Err(value);
             }
         }
@@ -78,20 +78,37 @@ impl Place {
 /// A step is safe only on the stack that it was made for. Another thread may be rewriting the
 /// shortcut, and its steps must then fail here even if they expect the same value.
 #[inline(always)]
-fn proof(first_slot: usize, value: usize) -> u64 {
-    (first_slot ^ value) as u64
+fn fingerprint(first_slot: usize, value: usize) -> u64 {
+    // Unshifted, the slot would cancel the stack's address in a frame pointer.
+    (first_slot >> 3 ^ value) as u64
 }
 
-/// The steps of a shortcut along `marks`, unless they reach too far.
-fn steps_along<const STEPS: usize>(marks: &[Mark]) -> Option<[u64; STEPS]> {
-    let (first, mut steps) = (marks.first()?.slot, [0; STEPS]);
-    let used = if marks.len() > STEPS - SPARE_STEPS { STEPS } else { STEPS - SPARE_STEPS };
-    for (index, step) in steps[..used].iter_mut().enumerate() {
-        let [mark, next] = [index, index + 1].map(|index| marks[index.min(marks.len() - 1)]);
-        let offset = u16::try_from((next.slot + 8 * FIRST_OFFSET).wrapping_sub(first) / 8).ok()?;
-        *step = proof(first, mark.value) << OFFSET_BITS | u64::from(offset);
+/// A stack that is being unwound, on its way to becoming a shortcut.
+pub struct Route<const STEPS: usize> {
+    first_slot: usize,
+    steps: [u64; STEPS],
+    /// `None` once the marks have become too many, or reached too far.
+    length: Option<usize>,
+}
+
+impl<const STEPS: usize> Route<STEPS> {
+    pub fn from(first: &Frame) -> Self {
+        Self { first_slot: first.slot, steps: [0; STEPS], length: Some(0) }
     }
-    Some(steps)
+
+    pub fn extend_to(&mut self, mark: Mark) {
+        self.length = self.length.filter(|&length| length < STEPS).and_then(|length| {
+            let words = (mark.slot + 8 * FIRST_OFFSET).wrapping_sub(self.first_slot) / 8;
+            let offset = u64::from(u16::try_from(words).ok()?);
+            if let Some(before) = self.steps[..length].last_mut() {
+                *before = *before >> OFFSET_BITS << OFFSET_BITS | offset;
+            }
+            let used = if length < STEPS - SPARE_STEPS { STEPS - SPARE_STEPS } else { STEPS };
+            let step = fingerprint(self.first_slot, mark.value) << OFFSET_BITS | offset;
+            self.steps[length..used].fill(step);
+            Some(length + 1)
+        });
+    }
 }
 
 impl<const STEPS: usize, const COUNT: usize> Shortcuts<STEPS, COUNT> {
@@ -123,11 +140,11 @@ impl<const STEPS: usize, const COUNT: usize> Shortcuts<STEPS, COUNT> {
         None
     }
 
-    /// Makes a shortcut to `key` from the `marks` of the calling thread's own stack. It takes the
-    /// first empty place, or else one that the key chooses.
-    pub fn remember(&self, marks: &[Mark], key: u64) -> Option<()> {
-        let (slot, steps) = (marks.first()?.slot, steps_along::<STEPS>(marks)?);
-        // SAFETY: the marks' frames are live.
+    /// Makes a shortcut to `key` from a route up the calling thread's own stack. It takes the first
+    /// empty place, or else one that the key chooses.
+    pub fn remember(&self, route: &Route<STEPS>, key: u64) -> Option<()> {
+        let slot = route.length.map(|_| route.first_slot)?;
+        // SAFETY: the route's frames are live.
         let mut place = Place(slot).then(unsafe { *(slot as *const usize) });
         let mut chosen = self.at(place);
         for tried in 0..TRIES {
@@ -145,7 +162,9 @@ impl<const STEPS: usize, const COUNT: usize> Shortcuts<STEPS, COUNT> {
         if chosen.key.swap(CHANGING, Acquire) != CHANGING {
             fence(Release);
             chosen.first_slot.store(slot, Relaxed);
-            chosen.steps.iter().zip(steps).for_each(|(place, step)| place.store(step, Relaxed));
+            for (step, value) in chosen.steps.iter().zip(route.steps) {
+                step.store(value, Relaxed);
+            }
             chosen.key.store(key, Release);
         }
         Some(())

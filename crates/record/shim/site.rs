@@ -1,5 +1,8 @@
 //! Reports a block with the call stack that made it. Each stack is sent once, and then named by
 //! its key, a 64-bit hash.
+//!
+//! Nearly every path through a tree would be a stack of its own. So of a function's calls of itself
+//! only the innermost counts, and the stack goes on with the call that started the recursion.
 
 use core::arch::asm;
 use core::ffi::c_int;
@@ -9,19 +12,23 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::channel::Writer;
 use crate::next::{Next, forward};
 use crate::protocol::{Priority, event};
-use crate::shortcut::{SPARE_STEPS, Shortcuts};
+use crate::shortcut::{Route, SPARE_STEPS, Shortcuts};
 use crate::unwind::{self, Frame, Mark};
 use crate::{lease, ticks};
 
 /// Large blocks and mappings are fewer and matter more, so their stacks go further.
 const ORDINARY_DEPTH: usize = 12;
 const ESSENTIAL_DEPTH: usize = 32;
+const DEEPEST_SITE: usize = ESSENTIAL_DEPTH + ORDINARY_DEPTH;
 /// A busy thread makes a shortcut for only one in this many blocks that have none. Making one costs
 /// more than unwinding, and rare stacks would push out the common ones.
 const LEARNING_GAP: u32 = 31;
 
 static ORDINARY: Shortcuts<{ ORDINARY_DEPTH + SPARE_STEPS }, 2048> = Shortcuts::new();
 static ESSENTIAL: Shortcuts<{ ESSENTIAL_DEPTH + SPARE_STEPS }, 256> = Shortcuts::new();
+/// The parts of stacks that lie beyond a recursion. No shortcut leads across one: the frames that
+/// it skipped could be others, and the words that it then found be left over from earlier calls.
+static BEYOND: Shortcuts<{ ORDINARY_DEPTH + SPARE_STEPS }, 256> = Shortcuts::new();
 /// Keys that the recorder has been sent. One that is pushed out is just sent again.
 static SENT: [AtomicU64; 1 << 15] = [const { AtomicU64::new(0) }; 1 << 15];
 /// Changes when code is unloaded, as other code may then take its addresses.
@@ -91,6 +98,7 @@ impl Call {
     }
 }
 
+/// Only works out the key, unless the stack is new or it is time to make a shortcut.
 #[inline(always)]
 fn key_of<const STEPS: usize, const COUNT: usize>(
     first: Frame,
@@ -99,16 +107,22 @@ fn key_of<const STEPS: usize, const COUNT: usize>(
     shortcuts: &Shortcuts<STEPS, COUNT>,
 ) -> Option<u64> {
     let most = (STEPS - SPARE_STEPS).min(writer.deepest_site());
-    if !lease::blocks_in_window().is_multiple_of(LEARNING_GAP) {
-        let key = unwind(first, most, |_| {});
-        if sent(key).load(Acquire) == key {
-            return Some(key);
-        }
+    let (mut key, recursion) = unwind(first, most, true, |_| {});
+    let mut lacks_shortcut = recursion.is_none();
+    if let Some(outer) = beyond(recursion, writer) {
+        // SAFETY: the frame is live.
+        let known = unsafe { BEYOND.find(outer.slot) };
+        lacks_shortcut = known.is_none();
+        key = stirred(key, known.unwrap_or_else(|| unwind(outer, ORDINARY_DEPTH, false, |_| {}).0));
+    }
+    let learns = lacks_shortcut && lease::blocks_in_window().is_multiple_of(LEARNING_GAP);
+    if !learns && sent(key).load(Acquire) == key {
+        return Some(key);
     }
     define(first, most, writer, priority, shortcuts)
 }
 
-/// Unwinds in full, tells the recorder of the stack if need be, and gives it a shortcut.
+/// Unwinds again, to tell the recorder of the stack if need be, and to make a shortcut.
 #[inline(never)]
 fn define<const STEPS: usize, const COUNT: usize>(
     first: Frame,
@@ -117,36 +131,61 @@ fn define<const STEPS: usize, const COUNT: usize>(
     priority: Priority,
     shortcuts: &Shortcuts<STEPS, COUNT>,
 ) -> Option<u64> {
-    let (mut marks, mut length) = ([Mark::default(); STEPS], 0);
-    let key = unwind(first, most, |mark| (marks[length], length) = (mark, length + 1));
-    let marks = &marks[..length];
+    // The key, and then the return addresses.
+    let (mut definition, mut depth) = ([0; 1 + DEEPEST_SITE], 0);
+    let mut note = |mark: Mark| {
+        if mark.is_call {
+            depth += 1;
+            definition[depth] = mark.value as u64;
+        }
+        mark
+    };
+    let mut route = Route::from(&first);
+    let (mut key, recursion) = unwind(first, most, true, |mark| route.extend_to(note(mark)));
+    if let Some(outer) = beyond(recursion, writer) {
+        let mut route = Route::from(&outer);
+        let (rest, _) = unwind(outer, ORDINARY_DEPTH, false, |mark| route.extend_to(note(mark)));
+        BEYOND.remember(&route, rest);
+        key = stirred(key, rest);
+    }
+    definition[0] = key;
     if sent(key).load(Acquire) != key {
-        let calls = marks.iter().filter(|mark| mark.is_call).map(|mark| mark.value as u64);
-        let definition = [key].into_iter().chain(calls);
-        writer
-            .send_all(priority, event::SITE, definition.clone().count(), definition)
-            .then_some(())?;
+        writer.send(priority, event::SITE, &definition[..=depth]).then_some(())?;
         sent(key).store(key, Release);
     }
-    shortcuts.remember(marks, key);
+    if recursion.is_none() {
+        shortcuts.remember(&route, key);
+    }
     Some(key)
 }
 
-/// The key of up to `most` calls from `first` on. `visit` is shown all the marks that lead along
-/// them, and those are at most [`SPARE_STEPS`] more.
+/// [`Frame::visit_marks`], with the key of the calls that it has visited.
 #[inline(always)]
-fn unwind(first: Frame, most: usize, mut visit: impl FnMut(Mark)) -> u64 {
-    let (mut key, mut calls, mut marks) = (SEED.load(Relaxed) << 48, 0, 0);
-    first.visit_marks(|mark| {
+fn unwind(
+    first: Frame,
+    calls: usize,
+    stops_in_recursion: bool,
+    mut visit: impl FnMut(Mark),
+) -> (u64, Option<Frame>) {
+    let mut key = SEED.load(Relaxed) << 48;
+    let recursion = first.visit_marks(calls, stops_in_recursion, |mark| {
         visit(mark);
         if mark.is_call {
-            key = (key.rotate_left(29) ^ mark.value as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            calls += 1;
+            key = stirred(key, mark.value as u64);
         }
-        marks += 1;
-        (calls < most && marks < most + SPARE_STEPS).then_some(())
     });
-    key
+    (key, recursion)
+}
+
+/// Where a stack goes on after its `recursion`, unless the recorder has asked for shorter ones.
+#[inline(always)]
+fn beyond(recursion: Option<Frame>, writer: Writer) -> Option<Frame> {
+    recursion.filter(|_| writer.deepest_site() >= DEEPEST_SITE)?.beyond_recursion()
+}
+
+#[inline(always)]
+fn stirred(key: u64, word: u64) -> u64 {
+    (key.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 #[inline(always)]
@@ -162,6 +201,7 @@ unsafe extern "C" fn dlclose(handle: usize) -> c_int {
         SEED.fetch_add(1, Relaxed);
         ORDINARY.forget_all();
         ESSENTIAL.forget_all();
+        BEYOND.forget_all();
     }
     ticks::send_if_modules_changed();
     result

@@ -24,8 +24,8 @@ use crate::{guard, modules};
 const LARGEST_FRAME: usize = 8 << 14;
 /// No more of the shim's own frames lie between the unwinder and the program.
 const OWN_DEPTH: usize = 6;
-/// A walk ends after this many frames, even if it has passed over most of them.
-const LONGEST_WALK: usize = 48;
+/// The levels of a recursion that are passed in search of the call that started it.
+const DEEPEST_RECURSION: usize = 64;
 
 /// Pairs of entries: the upper bits of a code address, over its rule.
 static RULES: [[AtomicU64; 2]; 1 << 15] = [const { [const { AtomicU64::new(0) }; 2] }; 1 << 15];
@@ -85,11 +85,11 @@ pub fn forget_unloaded() -> bool {
 }
 
 /// A word on the stack that helps to tell it from other stacks.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Mark {
     pub slot: usize,
     pub value: usize,
-    /// Whether it is one of the site's return addresses. The others only lead to the next page.
+    /// Whether it is one of the site's return addresses. The others are saved frame pointers.
     pub is_call: bool,
 }
 
@@ -100,7 +100,7 @@ pub struct Frame {
     stack_pointer: usize,
     frame_pointer: usize,
     /// Where `code` and `frame_pointer` were found.
-    slot: usize,
+    pub slot: usize,
     frame_pointer_slot: usize,
 }
 
@@ -144,37 +144,51 @@ impl Frame {
         None
     }
 
-    /// Visits the words that tell this stack from others, innermost first, until `visit` gives
-    /// `None`. Each fixes where the next lies, if that is on another page.
+    /// Visits the marks of up to `calls` calls, innermost first. Each mark fixes where the next
+    /// lies, if that is on another page.
     ///
-    /// A function's calls of itself would make a new site of nearly every path through a tree. So
-    /// they are passed over, but for the last on each page.
+    /// If it `stops_in_recursion`, it ends after the first of a function's calls of itself, and
+    /// gives the frame of the second.
     #[inline(always)]
-    pub fn visit_marks(self, mut visit: impl FnMut(Mark) -> Option<()>) -> Option<()> {
-        let mut mark = |slot, value, is_call| visit(Mark { slot, value, is_call });
-        let (mut frame, mut rule, mut callees_size) = (self, Rule::at(self.code), None);
-        for _ in 0..LONGEST_WALK {
-            let Some(caller) = frame.caller(rule) else {
-                return mark(frame.slot, frame.code, true);
-            };
-            let size = Some(caller.stack_pointer - frame.stack_pointer);
-            let leaves_page = caller.slot / PAGE != frame.slot / PAGE;
-            // A callee of another size is another function, which a tail call has reached.
-            let is_repeat = rule.is_recursive() && size == callees_size;
-            if !is_repeat || leaves_page {
-                mark(frame.slot, frame.code, !is_repeat)?;
+    pub fn visit_marks(
+        self,
+        calls: usize,
+        stops_in_recursion: bool,
+        mut visit: impl FnMut(Mark),
+    ) -> Option<Self> {
+        let (mut frame, mut was_recursive) = (self, false);
+        for left in (0..calls).rev() {
+            let rule = Rule::at(frame.code);
+            if stops_in_recursion && was_recursive && rule.is_recursive() {
+                return Some(frame);
             }
+            visit(Mark { slot: frame.slot, value: frame.code, is_call: true });
+            let caller = (left > 0).then(|| frame.caller(rule))??;
             // Next time this frame may be smaller, and the stack end with this page.
-            if leaves_page && rule.is_from_frame_pointer() {
-                mark(frame.frame_pointer_slot, frame.frame_pointer, false)?;
+            if rule.is_from_frame_pointer() && caller.slot / PAGE != frame.slot / PAGE {
+                let (slot, value) = (frame.frame_pointer_slot, frame.frame_pointer);
+                visit(Mark { slot, value, is_call: false });
             }
-            // Not waiting for the same rule again makes a deep recursion much quicker to pass.
-            if caller.code != frame.code {
-                rule = Rule::at(caller.code);
-            }
-            (frame, callees_size) = (caller, size);
+            (frame, was_recursive) = (caller, rule.is_recursive());
         }
         None
+    }
+
+    /// The first frame from this one on that is not a function's call of itself.
+    #[inline(always)]
+    pub fn beyond_recursion(mut self) -> Option<Self> {
+        let mut levels = 0..DEEPEST_RECURSION;
+        loop {
+            let rule = Rule::at(self.code);
+            if !rule.is_recursive() {
+                return Some(self);
+            }
+            // The CPU guesses that the rule stays, so it finds each frame without waiting for it.
+            while Rule::at(self.code).0 == rule.0 {
+                levels.next()?;
+                self = self.caller(rule)?;
+            }
+        }
     }
 
     /// The frame of this one's caller, given the rule for its code.

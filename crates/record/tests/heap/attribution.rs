@@ -46,14 +46,25 @@ fn stacks_that_differ_only_further_up_are_told_apart() {
 }
 
 #[test]
-fn a_recursion_is_one_site_for_each_call_that_starts_it() {
+fn a_site_goes_on_beyond_a_recursion() {
     for flags in ["-O2", "-O0", "-fno-omit-frame-pointer"] {
         let run = build("recursion.c", &[flags]).track();
         for name in ["first", "second"] {
-            assert_eq!(run.callers(name)[..3], ["build", name, "main"], "{flags}");
-            assert_eq!(run.site(name).totals.blocks, (1 << 15) - 1, "{flags}");
+            assert_eq!(run.callers(name)[..4], ["build", "build", name, "main"], "{flags}");
+            // All the leaves that are the second child of their parent.
+            assert_eq!(run.site(name).totals.blocks, 1 << 15, "{flags}");
         }
-        assert_eq!(run.callers("leaf")[..3], ["make", "descend", "main"], "{flags}");
+        assert_eq!(run.callers("tail_call")[..2], ["make", "descend"], "{flags}");
+        assert_eq!(run.callers("large_frames")[..3], ["walk", "walk", "main"], "{flags}");
+    }
+}
+
+#[test]
+fn return_addresses_that_a_recursion_left_behind_are_not_believed() {
+    let program = build("leftovers.c", &[]);
+    for depth in ["12", "100"] {
+        let run = program.track_with(&[depth], None);
+        assert_eq!(run.callers("shallow")[..4], ["descend", "descend", "shallow", "main"]);
     }
 }
 

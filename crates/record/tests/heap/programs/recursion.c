@@ -1,14 +1,13 @@
-/* Builds trees, so that nearly every node has a call stack of its own. */
+/* Allocates in recursions, where nearly every block has a call stack of its own. */
 #include "probe.h"
 
 static void *last;
 
-/* The large frames put a tree's stack on several pages. */
 FRAME static void build(int depth) {
-    char room[600];
-    KEEP(room);
-    KEEP(last = malloc(24));
-    if (depth == 0) return;
+    if (depth == 0) {
+        KEEP(last = malloc(24));
+        return;
+    }
     build(depth - 1);
     KEEP(1);
     build(depth - 1);
@@ -16,19 +15,26 @@ FRAME static void build(int depth) {
 }
 
 /* These two reach `build` at the same stack depth. */
-FRAME static void first(void) { build(14); KEEP(3); }
-FRAME static void second(void) { build(14); KEEP(4); }
+FRAME static void first(void) { build(16); KEEP(3); }
+FRAME static void second(void) { build(16); KEEP(4); }
 
 FRAME static void *make(void) { void *p = malloc(40); KEEP(p); return p; }
 
 /* At its end it jumps to `make`, and so leaves no frame but those of its calls of itself. */
 FRAME static void *descend(int depth) {
     if (depth == 0) return make();
-    long kept[8];
-    for (int i = 0; i < 8; i++) KEEP(kept[i] = depth * i);
     void *leaf = descend(depth - 1);
-    __asm__ volatile("" : : "m"(kept) : "memory");
+    KEEP(leaf);
     return leaf;
+}
+
+/* Each of its frames lies on another page. */
+FRAME static void walk(int depth) {
+    char path[4096];
+    KEEP(path);
+    if (depth > 0) walk(depth - 1);
+    else last = malloc(56);
+    KEEP(last);
 }
 
 int main(void) {
@@ -36,6 +42,8 @@ int main(void) {
     probe("first", last);
     second();
     probe("second", last);
-    volatile int depth = 3;
-    probe("leaf", descend(depth));
+    volatile int depth = 20;
+    probe("tail_call", descend(depth));
+    walk(depth);
+    probe("large_frames", last);
 }
