@@ -6,7 +6,7 @@ use linesight_perfdata::additions::probe::{
     Burst, End, Repeat, Served, Sweep, Timing, TracedAccess,
 };
 use linesight_perfdata::additions::timer::Operation;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::raw::RawBurst;
 use super::scale::Scale;
@@ -112,10 +112,6 @@ struct Lines {
 }
 
 impl Lines {
-    fn is_repeat(&self, line: u64) -> bool {
-        self.touched.contains_key(&line)
-    }
-
     fn must_be_near(&self, line: u64) -> bool {
         let turnover = self.turnover[(line % SETS) as usize];
         self.touched.get(&line).is_some_and(|then| turnover - then < WAYS)
@@ -156,20 +152,39 @@ fn find_hidden_hits_in_l3(
     }
 }
 
-fn timings(raw: &RawBurst, scale: &Scale) -> Vec<Option<Timing>> {
-    let accesses = &raw.accesses;
+/// The lines that were gone when the burst came back to them, though it had not pushed them out.
+fn contended_lines(raw: &RawBurst, scale: &Scale) -> FxHashSet<u64> {
     let mut lines = Lines { turnover: [0; SETS as usize], touched: FxHashMap::default() };
-    // How often each line was gone when the burst came back to it.
-    let (mut losses, mut misses) = (FxHashMap::<u64, u32>::default(), 0);
-    let mut time = |access: &burst::Access| {
-        let line = access.address / LINE;
-        let repeated = lines.is_repeat(line);
-        if lines.must_be_near(line) && scale.has_left(access.load) {
+    let mut losses = FxHashMap::<u64, u32>::default();
+    let mut check = |lines: &Lines, line, reading| {
+        if lines.must_be_near(line) && scale.has_left(reading) {
             *losses.entry(line).or_default() += 1;
         }
-        lines.touch(line);
-        let (data, translation) =
-            (scale.latency(access.load)?, scale.translation(access.translation));
+    };
+    for access in &raw.accesses {
+        check(&lines, access.address / LINE, access.load);
+        lines.touch(access.address / LINE);
+    }
+    for access in &raw.accesses {
+        check(&lines, access.address / LINE, access.reload);
+    }
+    // A thread switch explains a loss or two. So does an interrupt, which is more likely than
+    // another process taking a line from a lone thread.
+    let convincing = if raw.header.was_cold != 0 || raw.header.has_threads == 0 { 3 } else { 1 };
+    losses.into_iter().filter(|&(_, count)| count >= convincing).map(|(line, _)| line).collect()
+}
+
+fn timings(raw: &RawBurst, scale: &Scale) -> Vec<Option<Timing>> {
+    // A line that the burst itself has fetched is warm, whatever ran before.
+    let warm = scale.warm();
+    let contended = contended_lines(raw, &warm);
+    let (mut touched, mut misses) = (FxHashSet::default(), 0);
+    let time = |access: &burst::Access| {
+        let line = access.address / LINE;
+        let (repeated, taken_away) = (!touched.insert(line), contended.contains(&line));
+        let translation = scale.translation(access.translation);
+        let scale = if taken_away { &warm } else { scale };
+        let data = scale.latency(access.load)?;
         let is_fair = access.position >= SPECULATED || misses >= MISSES_PAST_SPECULATION;
         let served = scale.level(data);
         misses += usize::from(served != Served::Core);
@@ -178,21 +193,12 @@ fn timings(raw: &RawBurst, scale: &Scale) -> Vec<Option<Timing>> {
             translation: translation.map(|time| time.round() as u16),
             served,
             repeated,
-            taken_away: false,
+            taken_away,
         })
     };
-    let mut timings: Vec<_> = accesses.iter().map(&mut time).collect();
-    find_hidden_hits_in_l3(accesses, &mut timings, scale);
-    let gone = accesses.iter().filter(|it| scale.has_left(it.reload)).map(|it| it.address / LINE);
-    for line in gone.filter(|&line| lines.must_be_near(line)) {
-        *losses.entry(line).or_default() += 1;
-    }
-    // Only another process can take a line from a lone thread, and an interrupt is more likely.
-    let convincing = if raw.header.has_threads == 0 { 3 } else { 1 };
-
-    for (access, timing) in accesses.iter().zip(&mut timings) {
-        let (line, Some(timing)) = (access.address / LINE, timing) else { continue };
-        timing.taken_away = losses.get(&line).is_some_and(|&count| count >= convincing);
+    let mut timings: Vec<_> = raw.accesses.iter().map(time).collect();
+    find_hidden_hits_in_l3(&raw.accesses, &mut timings, scale);
+    for timing in timings.iter_mut().flatten() {
         if timing.taken_away && timing.served != Served::Core {
             timing.served = Served::OtherCore;
         }
@@ -257,6 +263,16 @@ mod tests {
         assert_eq!(count(&judged(threads, crowded), Served::OtherCore), 0);
         assert_eq!(count(&judged(Header { was_cold: 1, ..threads }, again), Served::OtherCore), 0);
         assert_eq!(count(&judged(Header::default(), again), Served::OtherCore), 0);
+    }
+
+    #[test]
+    fn a_line_that_keeps_leaving_is_contended_even_after_a_thread_switch() {
+        let cold = Header { has_threads: 1, was_cold: 1, ..Header::default() };
+        // The other core is near, or as far away as RAM.
+        for reading in [HIT + 30, MISS] {
+            let burst = judged(cold, [(0, HIT), (0, reading), (0, reading), (0, reading)]);
+            assert_eq!(count(&burst, Served::OtherCore), 3, "{reading}");
+        }
     }
 
     #[test]

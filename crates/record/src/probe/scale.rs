@@ -32,6 +32,11 @@ impl<'a> Scale<'a> {
         Some(Self { calibration, hit: typical(controls)?, on_a_step, padding, is_cold })
     }
 
+    /// The scale for lines that no other thread has pushed out.
+    pub fn warm(&self) -> Self {
+        Self { is_cold: false, ..*self }
+    }
+
     /// How many nanoseconds longer than a hit it took.
     fn excess(&self, reading: u16) -> Option<f64> {
         Some(nanoseconds(reading, self.calibration)? - self.hit).filter(|&it| it < INTERRUPTED)
@@ -76,7 +81,7 @@ impl<'a> Scale<'a> {
     pub fn has_left(&self, reading: u16) -> bool {
         let Calibration { beyond_core, beyond_caches, counter_step, .. } = *self.calibration;
         let far = (2.0 * beyond_core + counter_step).min(beyond_caches);
-        !self.is_cold && self.latency(reading).is_some_and(|latency| latency > far)
+        self.latency(reading).is_some_and(|latency| latency > far)
     }
 
     fn beyond_core(&self) -> f64 {

@@ -1,5 +1,7 @@
 //! Programs whose levels are known.
 
+use std::collections::HashMap;
+
 use linesight_perfdata::additions::calibration::Calibration;
 use linesight_perfdata::additions::probe::{self, Served, Timing};
 
@@ -7,9 +9,14 @@ use super::*;
 use crate::harness::best_of;
 use crate::signal::confined;
 
-/// The part of the timed accesses in the later half of the run for which `holds` is true.
+/// The part of the timed accesses for which `holds` is true, in the later half of the time before
+/// the first busy thread ended.
 fn share(sandbox: &Sandbox, holds: impl Fn(&Timing) -> bool) -> f64 {
-    let bursts = bursts(sandbox);
+    let mut bursts = bursts(sandbox);
+    let is_alone = bursts.iter().all(|burst| burst.tid == burst.pid);
+    bursts.retain(|burst| is_alone || burst.tid != burst.pid);
+    let ends: HashMap<u32, u64> = bursts.iter().map(|burst| (burst.tid, burst.time)).collect();
+    bursts.retain(|burst| ends.values().all(|&end| burst.time <= end));
     let accesses = bursts[bursts.len() / 2..].iter().flat_map(|burst| &burst.accesses);
     let timings: Vec<Timing> = accesses.filter_map(|access| access.timing).collect();
     assert!(timings.len() > 500, "{}", timings.len());
@@ -44,9 +51,9 @@ fn only_a_contended_line_comes_from_another_core() {
         let _live = live();
         let sandbox = Sandbox::new();
         sandbox.workload("sharing");
-        confined(&sandbox, "record ./sharing false-atomic 30000000").succeed();
+        confined(&sandbox, "record ./sharing false-atomic 100000000").succeed();
         assert!(share(&sandbox, |it| it.taken_away) > 0.5);
-        confined(&sandbox, "record ./sharing padded-atomic 80000000").succeed();
+        confined(&sandbox, "record ./sharing padded-atomic 200000000").succeed();
         // Beside a busy thread, one hit in twenty can be slow.
         assert!(share(&sandbox, |it| it.served == Served::OtherCore) < 0.15);
     });
