@@ -2,8 +2,8 @@
 //!
 //! Unwinding is a chain of loads, each waiting for the last. A shortcut knows where each of a
 //! stack's [marks](Mark) lay and what it was, so the CPU can check them all at once. Yet a slot is
-//! read only if the one before it matched, and a slot on another page follows only from marks that
-//! fix where it lies. So no read leaves the stack.
+//! read only if those before it matched, and they fix where it lies. So no read leaves the stack, and
+//! none finds a word that an earlier call left behind.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU64, AtomicUsize, fence};
@@ -12,28 +12,26 @@ use crate::unwind::{Frame, Mark, without_signature};
 
 /// How many places a stack's shortcut may have.
 const TRIES: usize = 3;
-/// The last steps make room for marks that are not calls. Most stacks need none, and skip them.
-pub const SPARE_STEPS: usize = 2;
 const OFFSET_BITS: u32 = u16::BITS;
 /// Slots are counted in words from the saved frame pointer, just below the first return address.
 const FIRST_OFFSET: usize = 1;
 /// Stands for the key while a shortcut is being written.
 const CHANGING: u64 = u64::MAX;
 
-/// `COUNT` shortcuts, a power of two, for stacks of up to `STEPS` marks.
-pub struct Shortcuts<const STEPS: usize, const COUNT: usize>([Shortcut<STEPS>; COUNT]);
+/// `COUNT` shortcuts, a power of two, for stacks of up to `CALLS` calls.
+pub struct Shortcuts<const CALLS: usize, const COUNT: usize>([Shortcut<CALLS>; COUNT]);
 
 #[repr(align(64))]
-struct Shortcut<const STEPS: usize> {
+struct Shortcut<const CALLS: usize> {
     key: AtomicU64,
     /// Where the innermost return address lay, or 0 for an empty shortcut.
     first_slot: AtomicUsize,
-    /// Each mark's [`fingerprint`], over the next mark's offset. A short stack repeats its last, and
-    /// has 0 for its first spare step.
-    steps: [AtomicU64; STEPS],
+    /// Each mark's [`fingerprint`], over the next mark's offset. A short stack repeats its last to
+    /// fill the first half. Only one with frame pointers needs the second, which ends at a 0.
+    steps: [[AtomicU64; CALLS]; 2],
 }
 
-impl<const STEPS: usize> Shortcut<STEPS> {
+impl<const CALLS: usize> Shortcut<CALLS> {
     /// The stack's key, or else the word at which it turned out to be another stack.
     ///
     /// # Safety
@@ -45,17 +43,20 @@ impl<const STEPS: usize> Shortcut<STEPS> {
             return Err(slot);
         }
         let mut offset = FIRST_OFFSET;
-        for (index, step) in self.steps.iter().enumerate() {
-            let step = step.load(Relaxed);
-            if index == STEPS - SPARE_STEPS && step == 0 {
-                break;
-            }
+        let mut take = |step: u64| {
             let word = (slot as *const usize).wrapping_add(offset).wrapping_sub(FIRST_OFFSET);
             // SAFETY: the first slot is live, and each further one follows from a match.
             let value = without_signature(unsafe { word.read_volatile() });
             offset = usize::from(step as u16);
-            if fingerprint(slot, value) != step >> OFFSET_BITS {
-                return Err(value);
+            if fingerprint(slot, value) == step >> OFFSET_BITS { Ok(()) } else { Err(value) }
+        };
+        for step in &self.steps[0] {
+            take(step.load(Relaxed))?;
+        }
+        for step in &self.steps[1] {
+            match step.load(Relaxed) {
+                0 => break,
+                step => take(step)?,
             }
         }
         fence(Acquire);
@@ -84,41 +85,43 @@ fn fingerprint(first_slot: usize, value: usize) -> u64 {
 }
 
 /// A stack that is being unwound, on its way to becoming a shortcut.
-pub struct Route<const STEPS: usize> {
+pub struct Route<const CALLS: usize> {
     first_slot: usize,
-    steps: [u64; STEPS],
-    /// `None` once the marks have become too many, or reached too far.
+    steps: [[u64; CALLS]; 2],
+    /// `None` once a mark has been out of reach.
     length: Option<usize>,
 }
 
-impl<const STEPS: usize> Route<STEPS> {
+impl<const CALLS: usize> Route<CALLS> {
     pub fn from(first: &Frame) -> Self {
-        Self { first_slot: first.slot, steps: [0; STEPS], length: Some(0) }
+        Self { first_slot: first.slot, steps: [[0; CALLS]; 2], length: Some(0) }
     }
 
+    /// Adds the step that checks `mark`, and makes the one before lead to it.
     pub fn extend_to(&mut self, mark: Mark) {
-        self.length = self.length.filter(|&length| length < STEPS).and_then(|length| {
-            let words = (mark.slot + 8 * FIRST_OFFSET).wrapping_sub(self.first_slot) / 8;
-            let offset = u64::from(u16::try_from(words).ok()?);
-            if let Some(before) = self.steps[..length].last_mut() {
+        let steps = self.steps.as_flattened_mut();
+        self.length = self.length.and_then(|length| {
+            let word = |slot| slot / size_of::<usize>();
+            let offset = (word(mark.slot) + FIRST_OFFSET).checked_sub(word(self.first_slot))?;
+            let offset = u64::from(u16::try_from(offset).ok()?);
+            if let Some(before) = steps[..length].last_mut() {
                 *before = *before >> OFFSET_BITS << OFFSET_BITS | offset;
             }
-            let used = if length < STEPS - SPARE_STEPS { STEPS - SPARE_STEPS } else { STEPS };
             let step = fingerprint(self.first_slot, mark.value) << OFFSET_BITS | offset;
-            self.steps[length..used].fill(step);
+            steps[length..CALLS.max(length + 1)].fill(step);
             Some(length + 1)
         });
     }
 }
 
-impl<const STEPS: usize, const COUNT: usize> Shortcuts<STEPS, COUNT> {
+impl<const CALLS: usize, const COUNT: usize> Shortcuts<CALLS, COUNT> {
     pub const fn new() -> Self {
         // SAFETY: atomics are valid when zeroed.
         unsafe { core::mem::zeroed() }
     }
 
     #[inline(always)]
-    fn at(&self, place: Place) -> &Shortcut<STEPS> {
+    fn at(&self, place: Place) -> &Shortcut<CALLS> {
         &self.0[place.0 >> (usize::BITS - COUNT.ilog2())]
     }
 
@@ -142,7 +145,7 @@ impl<const STEPS: usize, const COUNT: usize> Shortcuts<STEPS, COUNT> {
 
     /// Makes a shortcut to `key` from a route up the calling thread's own stack. It takes the first
     /// empty place, or else one that the key chooses.
-    pub fn remember(&self, route: &Route<STEPS>, key: u64) -> Option<()> {
+    pub fn remember(&self, route: &Route<CALLS>, key: u64) -> Option<()> {
         let slot = route.length.map(|_| route.first_slot)?;
         // SAFETY: the route's frames are live.
         let mut place = Place(slot).then(unsafe { *(slot as *const usize) });
@@ -162,8 +165,9 @@ impl<const STEPS: usize, const COUNT: usize> Shortcuts<STEPS, COUNT> {
         if chosen.key.swap(CHANGING, Acquire) != CHANGING {
             fence(Release);
             chosen.first_slot.store(slot, Relaxed);
-            for (step, value) in chosen.steps.iter().zip(route.steps) {
-                step.store(value, Relaxed);
+            for (step, value) in chosen.steps.as_flattened().iter().zip(route.steps.as_flattened())
+            {
+                step.store(*value, Relaxed);
             }
             chosen.key.store(key, Release);
         }

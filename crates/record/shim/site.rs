@@ -1,8 +1,8 @@
-//! Reports a block with the call stack that made it. Each stack is sent once, and then named by
-//! its key, a 64-bit hash.
+//! Finds the call stack that made a block. Each stack is sent once, and then named by its key, a
+//! 64-bit hash.
 //!
-//! Nearly every path through a tree would be a stack of its own. So of a function's calls of itself
-//! only the innermost counts, and the stack goes on with the call that started the recursion.
+//! Nearly every path through a tree would be a stack of its own. So of the innermost recursion only
+//! the last call counts, and the stack goes on with the call that started it.
 
 use core::arch::asm;
 use core::ffi::c_int;
@@ -12,23 +12,23 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::channel::Writer;
 use crate::next::{Next, forward};
 use crate::protocol::{Priority, event};
-use crate::shortcut::{Route, SPARE_STEPS, Shortcuts};
-use crate::unwind::{self, Frame, Mark};
+use crate::shortcut::{Route, Shortcuts};
+use crate::unwind::{self, Frame, Mark, Recursion};
 use crate::{lease, ticks};
 
 /// Large blocks and mappings are fewer and matter more, so their stacks go further.
 const ORDINARY_DEPTH: usize = 12;
 const ESSENTIAL_DEPTH: usize = 32;
 const DEEPEST_SITE: usize = ESSENTIAL_DEPTH + ORDINARY_DEPTH;
-/// A busy thread makes a shortcut for only one in this many blocks that have none. Making one costs
-/// more than unwinding, and rare stacks would push out the common ones.
+/// A busy thread makes a shortcut at only one in this many of its blocks. Making one costs more than
+/// unwinding, and rare stacks would push out the common ones.
 const LEARNING_GAP: u32 = 31;
 
-static ORDINARY: Shortcuts<{ ORDINARY_DEPTH + SPARE_STEPS }, 2048> = Shortcuts::new();
-static ESSENTIAL: Shortcuts<{ ESSENTIAL_DEPTH + SPARE_STEPS }, 256> = Shortcuts::new();
+static ORDINARY: Shortcuts<ORDINARY_DEPTH, 2048> = Shortcuts::new();
+static ESSENTIAL: Shortcuts<ESSENTIAL_DEPTH, 256> = Shortcuts::new();
 /// The parts of stacks that lie beyond a recursion. No shortcut leads across one: the frames that
 /// it skipped could be others, and the words that it then found be left over from earlier calls.
-static BEYOND: Shortcuts<{ ORDINARY_DEPTH + SPARE_STEPS }, 256> = Shortcuts::new();
+static BEYOND: [Shortcuts<ORDINARY_DEPTH, 256>; 2] = [const { Shortcuts::new() }; 2];
 /// Keys that the recorder has been sent. One that is pushed out is just sent again.
 static SENT: [AtomicU64; 1 << 15] = [const { AtomicU64::new(0) }; 1 << 15];
 /// Changes when code is unloaded, as other code may then take its addresses.
@@ -98,22 +98,23 @@ impl Call {
     }
 }
 
-/// Only works out the key, unless the stack is new or it is time to make a shortcut.
+/// Unwinds just to find the key, and goes on to [`define`] if the stack is new or due a shortcut.
 #[inline(always)]
-fn key_of<const STEPS: usize, const COUNT: usize>(
+fn key_of<const CALLS: usize, const COUNT: usize>(
     first: Frame,
     writer: Writer,
     priority: Priority,
-    shortcuts: &Shortcuts<STEPS, COUNT>,
+    shortcuts: &Shortcuts<CALLS, COUNT>,
 ) -> Option<u64> {
-    let most = (STEPS - SPARE_STEPS).min(writer.deepest_site());
-    let (mut key, recursion) = unwind(first, most, true, |_| {});
+    let most = CALLS.min(writer.deepest_site());
+    let (mut key, recursion) = walk(first, most, Recursion::Stops, |_| {});
     let mut lacks_shortcut = recursion.is_none();
     if let Some(outer) = beyond(recursion, writer) {
         // SAFETY: the frame is live.
-        let known = unsafe { BEYOND.find(outer.slot) };
+        let known = unsafe { shortcuts_from(outer).find(outer.slot) };
         lacks_shortcut = known.is_none();
-        key = stirred(key, known.unwrap_or_else(|| unwind(outer, ORDINARY_DEPTH, false, |_| {}).0));
+        let walked = || walk(outer, ORDINARY_DEPTH, Recursion::Counts, |_| {}).0;
+        key = stirred(key, known.unwrap_or_else(walked));
     }
     let learns = lacks_shortcut && lease::blocks_in_window().is_multiple_of(LEARNING_GAP);
     if !learns && sent(key).load(Acquire) == key {
@@ -124,12 +125,12 @@ fn key_of<const STEPS: usize, const COUNT: usize>(
 
 /// Unwinds again, to tell the recorder of the stack if need be, and to make a shortcut.
 #[inline(never)]
-fn define<const STEPS: usize, const COUNT: usize>(
+fn define<const CALLS: usize, const COUNT: usize>(
     first: Frame,
     most: usize,
     writer: Writer,
     priority: Priority,
-    shortcuts: &Shortcuts<STEPS, COUNT>,
+    shortcuts: &Shortcuts<CALLS, COUNT>,
 ) -> Option<u64> {
     // The key, and then the return addresses.
     let (mut definition, mut depth) = ([0; 1 + DEEPEST_SITE], 0);
@@ -141,11 +142,13 @@ fn define<const STEPS: usize, const COUNT: usize>(
         mark
     };
     let mut route = Route::from(&first);
-    let (mut key, recursion) = unwind(first, most, true, |mark| route.extend_to(note(mark)));
+    let (mut key, recursion) =
+        walk(first, most, Recursion::Stops, |mark| route.extend_to(note(mark)));
     if let Some(outer) = beyond(recursion, writer) {
-        let mut route = Route::from(&outer);
-        let (rest, _) = unwind(outer, ORDINARY_DEPTH, false, |mark| route.extend_to(note(mark)));
-        BEYOND.remember(&route, rest);
+        let mut onward = Route::from(&outer);
+        let (rest, _) =
+            walk(outer, ORDINARY_DEPTH, Recursion::Counts, |mark| onward.extend_to(note(mark)));
+        shortcuts_from(outer).remember(&onward, rest);
         key = stirred(key, rest);
     }
     definition[0] = key;
@@ -161,26 +164,33 @@ fn define<const STEPS: usize, const COUNT: usize>(
 
 /// [`Frame::visit_marks`], with the key of the calls that it has visited.
 #[inline(always)]
-fn unwind(
+fn walk(
     first: Frame,
     calls: usize,
-    stops_in_recursion: bool,
+    recursion: Recursion,
     mut visit: impl FnMut(Mark),
 ) -> (u64, Option<Frame>) {
     let mut key = SEED.load(Relaxed) << 48;
-    let recursion = first.visit_marks(calls, stops_in_recursion, |mark| {
+    let stopped_at = first.visit_marks(calls, recursion, |mark| {
         visit(mark);
         if mark.is_call {
             key = stirred(key, mark.value as u64);
         }
     });
-    (key, recursion)
+    (key, stopped_at)
 }
 
 /// Where a stack goes on after its `recursion`, unless the recorder has asked for shorter ones.
 #[inline(always)]
 fn beyond(recursion: Option<Frame>, writer: Writer) -> Option<Frame> {
     recursion.filter(|_| writer.deepest_site() >= DEEPEST_SITE)?.beyond_recursion()
+}
+
+/// A shortcut may take the word below its first slot for the frame pointer, so the frames where it
+/// is not have shortcuts of their own.
+#[inline(always)]
+fn shortcuts_from(outer: Frame) -> &'static Shortcuts<ORDINARY_DEPTH, 256> {
+    &BEYOND[usize::from(outer.has_frame_pointer_below())]
 }
 
 #[inline(always)]
@@ -201,7 +211,7 @@ unsafe extern "C" fn dlclose(handle: usize) -> c_int {
         SEED.fetch_add(1, Relaxed);
         ORDINARY.forget_all();
         ESSENTIAL.forget_all();
-        BEYOND.forget_all();
+        BEYOND.iter().for_each(Shortcuts::forget_all);
     }
     ticks::send_if_modules_changed();
     result

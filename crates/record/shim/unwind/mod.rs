@@ -93,6 +93,13 @@ pub struct Mark {
     pub is_call: bool,
 }
 
+/// What a function's second call of itself in a row does to a walk up the stack.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Recursion {
+    Stops,
+    Counts,
+}
+
 /// The registers that unwinding needs. `code` is just past an instruction of the function.
 #[derive(Clone, Copy)]
 pub struct Frame {
@@ -121,7 +128,8 @@ impl Frame {
         Self { code, stack_pointer, frame_pointer, slot: 0, frame_pointer_slot: 0 }
     }
 
-    /// The frame whose return address is in `slot`.
+    /// The frame whose return address is in `slot`. AArch64 has to unwind the shim's own frames to
+    /// get there, as the slot may lie anywhere in its frame.
     ///
     /// # Safety
     /// The slot must be that of a live function of the shim's.
@@ -144,28 +152,28 @@ impl Frame {
         None
     }
 
-    /// Visits the marks of up to `calls` calls, innermost first. Each mark fixes where the next
-    /// lies, if that is on another page.
-    ///
-    /// If it `stops_in_recursion`, it ends after the first of a function's calls of itself, and
-    /// gives the frame of the second.
+    /// Visits the marks of up to `calls` calls, innermost first. They fix where the next lies.
+    /// If it stops in a recursion, it gives the first frame that it did not visit.
     #[inline(always)]
     pub fn visit_marks(
         self,
         calls: usize,
-        stops_in_recursion: bool,
+        recursion: Recursion,
         mut visit: impl FnMut(Mark),
     ) -> Option<Self> {
         let (mut frame, mut was_recursive) = (self, false);
         for left in (0..calls).rev() {
             let rule = Rule::at(frame.code);
-            if stops_in_recursion && was_recursive && rule.is_recursive() {
+            if recursion == Recursion::Stops && was_recursive && rule.is_recursive() {
                 return Some(frame);
             }
             visit(Mark { slot: frame.slot, value: frame.code, is_call: true });
-            let caller = (left > 0).then(|| frame.caller(rule))??;
-            // Next time this frame may be smaller, and the stack end with this page.
-            if rule.is_from_frame_pointer() && caller.slot / PAGE != frame.slot / PAGE {
+            if left == 0 {
+                break;
+            }
+            let caller = frame.caller(rule)?;
+            // Such a frame may have another size next time.
+            if rule.is_from_frame_pointer() {
                 let (slot, value) = (frame.frame_pointer_slot, frame.frame_pointer);
                 visit(Mark { slot, value, is_call: false });
             }
@@ -174,7 +182,13 @@ impl Frame {
         None
     }
 
-    /// The first frame from this one on that is not a function's call of itself.
+    /// Whether the frame pointer was saved just below the return address.
+    #[inline(always)]
+    pub fn has_frame_pointer_below(self) -> bool {
+        self.frame_pointer_slot + size_of::<usize>() == self.slot
+    }
+
+    /// The first frame from this one on that is not any function's call of itself.
     #[inline(always)]
     pub fn beyond_recursion(mut self) -> Option<Self> {
         let mut levels = 0..DEEPEST_RECURSION;
@@ -234,8 +248,10 @@ fn read_with_care(slots: [usize; 2], live_slot: usize, code: usize) -> Option<[u
     let return_address = read(slots[0])?;
     let is_real =
         Rule::at(code).is_proven() || Rule::prove(code, without_signature(return_address));
-    let saved = || if slots[1] == slots[0] { Some(0) } else { read(slots[1]) };
-    Some([return_address, (is_trusted || is_real).then(saved)??])
+    if !is_trusted && !is_real {
+        return None;
+    }
+    Some([return_address, if slots[1] == slots[0] { 0 } else { read(slots[1])? }])
 }
 
 /// # Safety

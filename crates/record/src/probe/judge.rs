@@ -175,14 +175,13 @@ fn contended_lines(raw: &RawBurst, scale: &Scale) -> FxHashSet<u64> {
 }
 
 fn timings(raw: &RawBurst, scale: &Scale) -> Vec<Option<Timing>> {
-    // A line that the burst itself has fetched is warm, whatever ran before.
-    let warm = scale.warm();
-    let contended = contended_lines(raw, &warm);
+    let (contended, warm) = (contended_lines(raw, scale), scale.warm());
     let (mut touched, mut misses) = (FxHashSet::default(), 0);
     let time = |access: &burst::Access| {
         let line = access.address / LINE;
         let (repeated, taken_away) = (!touched.insert(line), contended.contains(&line));
         let translation = scale.translation(access.translation);
+        // A contended line would be as slow without a thread switch.
         let scale = if taken_away { &warm } else { scale };
         let data = scale.latency(access.load)?;
         let is_fair = access.position >= SPECULATED || misses >= MISSES_PAST_SPECULATION;

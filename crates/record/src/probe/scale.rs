@@ -78,10 +78,11 @@ impl<'a> Scale<'a> {
     }
 
     /// Whether a line that was just in L1 has come from further than the counter's blur can explain.
+    /// It was fetched after any thread switch, so it is judged as warm.
     pub fn has_left(&self, reading: u16) -> bool {
         let Calibration { beyond_core, beyond_caches, counter_step, .. } = *self.calibration;
         let far = (2.0 * beyond_core + counter_step).min(beyond_caches);
-        self.latency(reading).is_some_and(|latency| latency > far)
+        self.warm().latency(reading).is_some_and(|latency| latency > far)
     }
 
     fn beyond_core(&self) -> f64 {

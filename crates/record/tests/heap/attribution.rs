@@ -69,6 +69,17 @@ fn return_addresses_that_a_recursion_left_behind_are_not_believed() {
 }
 
 #[test]
+fn a_frame_that_has_grown_hides_no_caller_and_leads_off_no_stack() {
+    for flags in ["-O2", "-O0"] {
+        let program = build("sized.c", &[flags]);
+        for arguments in [&[][..], &["shorter"]] {
+            let run = program.track_with(arguments, None);
+            assert_eq!(run.callers("shallow")[..2], ["sized", "shallow"], "{flags} {arguments:?}");
+        }
+    }
+}
+
+#[test]
 fn a_reused_address_is_attributed_by_time() {
     let run = build("blocks.c", &[]).track();
     assert_eq!(run.samples["first_use"].address, run.samples["second_use"].address);
