@@ -72,8 +72,14 @@ struct Place(usize);
 impl Place {
     #[inline(always)]
     fn then(self, word: usize) -> Self {
-        Self((self.0.rotate_left(24) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+        Self(stirred(self.0 as u64, word as u64) as usize)
     }
+}
+
+/// Adds a word to a hash, whose upper bits are the good ones.
+#[inline(always)]
+pub fn stirred(hash: u64, word: u64) -> u64 {
+    (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 /// A step is safe only on the stack that it was made for. Another thread may be rewriting the

@@ -12,7 +12,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::channel::Writer;
 use crate::next::{Next, forward};
 use crate::protocol::{Priority, event};
-use crate::shortcut::{Route, Shortcuts};
+use crate::shortcut::{Route, Shortcuts, stirred};
 use crate::unwind::{self, Frame, Mark, Recursion};
 use crate::{lease, ticks};
 
@@ -191,11 +191,6 @@ fn beyond(recursion: Option<Frame>, writer: Writer) -> Option<Frame> {
 #[inline(always)]
 fn shortcuts_from(outer: Frame) -> &'static Shortcuts<ORDINARY_DEPTH, 256> {
     &BEYOND[usize::from(outer.has_frame_pointer_below())]
-}
-
-#[inline(always)]
-fn stirred(key: u64, word: u64) -> u64 {
-    (key.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 #[inline(always)]
